@@ -31,12 +31,14 @@ def changes(runs: Sequence[Run]) -> dict[str, int]:
 
 
 def change_summary(runs: Sequence[Run]) -> str:
-    """ "nothing new, 2 known, 1 mended"."""
+    """ "nothing new, 2 known, 1 mended", and the targets that would otherwise seem to have passed."""
     counts = changes(runs)
     first = f"{counts['new']} new" if counts["new"] else "nothing new"
     if counts["new"] and all(run.new_verdict == "pass" for run in runs):
         first = counted(counts["new"], "new warning")
-    return ", ".join([first, *(f"{counts[kind]} {kind}" for kind in ("known", "mended") if counts[kind])])
+    summary = ", ".join([first, *(f"{counts[kind]} {kind}" for kind in ("known", "mended") if counts[kind])])
+    unjudged = _still_unjudged(runs)
+    return f"{summary}; NOT JUDGED: {_named(unjudged)}" if unjudged else summary
 
 
 def comparison_notes(report: Report) -> list[str]:
@@ -50,9 +52,13 @@ def comparison_notes(report: Report) -> list[str]:
     notes += sentences if len(sentences) <= 3 else [f"{len(renamed)} targets were compared with their nearest runs."]
     if strangers := [run.target for run in report.runs if not run.compared_with]:
         notes.append(f"The baseline has no run for {_named(strangers)}, where every problem is new.")
-    if unseen := [run.target for run in report.runs if not run.was_judged and run.new_verdict == "pass"]:
-        notes.append(f"Nothing was judged on {_named(unseen)}, now or in the baseline.")
+    if unjudged := _still_unjudged(report.runs):
+        notes.append(f"Nothing was judged on {_named(unjudged)}, now or in the baseline.")
     return notes
+
+
+def _still_unjudged(runs: Iterable[Run]) -> list[str]:
+    return [run.target for run in runs if run.is_still_unjudged]
 
 
 def _named(targets: Sequence[str]) -> str:

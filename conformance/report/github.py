@@ -26,7 +26,8 @@ def _plain_lines(run: Run, is_compared: bool) -> Iterator[str]:
         yield f"mended {result.check} {place}{headline(result.finding)}"
     if run.results or run.mended:
         outcome = change_summary([run]) if is_compared else tally(run.counts)
-        yield f"{run.new_verdict.upper()}: {run.target} against {run.against}: {outcome}"
+        verdict = "known" if run.is_still_unjudged else run.new_verdict
+        yield f"{verdict.upper()}: {run.target} against {run.against}: {outcome}"
 
 
 def _annotation(run: Run, result: Result) -> str:

@@ -73,8 +73,11 @@ def _bold(text: str) -> _Field:
 
 def _field(cell: Cell | None) -> _Field:
     verdict, cause = cell_words(cell)
-    style = "warn" if verdict == "known" else cell.verdict if cell else "dim"
-    return [(verdict, style), *([(f" {printable(cause)}", None)] if cause else [])]
+    return [(verdict, _style(verdict)), *([(f" {printable(cause)}", None)] if cause else [])]
+
+
+def _style(verdict: str) -> str:
+    return {"known": "warn", "-": "dim"}.get(verdict, verdict.lower())
 
 
 def _length(field: _Field) -> int:
@@ -109,4 +112,4 @@ def _listed(rows: _Rows, columns: Sequence[Column], terminal: Terminal) -> Itera
             alike.setdefault(cell_words(cell), []).append(column)
         for (verdict, cause), own in alike.items():
             rest = terminal.wrap(f"{cause} {among(own, list(judged))}".strip(), len(verdict) + 3)
-            yield f"  {terminal.paint(verdict, judged[own[0]].verdict)} {rest}".rstrip()
+            yield f"  {terminal.paint(verdict, _style(verdict))} {rest}".rstrip()

@@ -23,15 +23,23 @@ def _summary(report: Report) -> str:
     verdict = report.new_verdict
     if report.interrupted and verdict == "pass":
         return "error: interrupted"
-    for status in PROBLEMS:
-        for run in report.runs:
-            if problems := fold(result for result in run.results if result.status is status and not result.known):
-                return f"{verdict} {problems[0].check}: {_where(run, report)}{headline(problems[0].finding)}"
+    # A new warning must not crowd out a target that was not judged.
+    is_incomplete = verdict == "pass" and any(run.is_still_unjudged for run in report.runs)
+    if not is_incomplete and (worst := _worst_new_problem(report)):
+        return f"{verdict} {worst}"
     if report.baseline:
         from .baseline_wording import change_summary
 
         return f"{verdict}: {change_summary(report.runs)}"
     return f"{verdict}: {tally(sum((run.counts for run in report.runs), Counter()))}"
+
+
+def _worst_new_problem(report: Report) -> str | None:
+    for status in PROBLEMS:
+        for run in report.runs:
+            if problems := fold(result for result in run.results if result.status is status and not result.known):
+                return f"{problems[0].check}: {_where(run, report)}{headline(problems[0].finding)}"
+    return None
 
 
 def _where(run: Run, report: Report) -> str:

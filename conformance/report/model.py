@@ -81,6 +81,11 @@ class Run:
         """The verdict without the problems that a baseline knows."""
         return self._verdict_of(Counter(result.status for result in self.results if not result.known))
 
+    @property
+    def is_still_unjudged(self) -> bool:
+        """It could not be judged, for a reason that the baseline knows. That sets no exit code, and is no pass."""
+        return not self.was_judged and self.new_verdict == "pass"
+
     def _verdict_of(self, counts: Counter[Status]) -> Verdict:
         if counts[Status.FAIL] or (self.strict and counts[Status.WARN]):
             return "fail"

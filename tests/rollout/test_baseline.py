@@ -268,9 +268,10 @@ def test_the_formats_tell_new_from_known():
 
 
 def test_a_known_fault_passes_the_gate_and_never_labels_a_node_healthy():
-    report = against(fleet(), fleet())
-    assert report.exit_code == 0 and render(report, "line") == "pass: nothing new, 6 known\n"
-    assert render(report, "text").splitlines()[-1] == "PASS: 40 targets against mi210: nothing new, 6 known"
+    reached = Report(fleet().runs[:-1])
+    report = against(reached, reached)
+    assert report.exit_code == 0 and render(report, "line") == "pass: nothing new, 5 known\n"
+    assert render(report, "text").splitlines()[-1] == "PASS: 39 targets against mi210: nothing new, 5 known"
     assert render(report, "nfd").endswith("=fail\n")
     assert 'node0003",profile="mi210",verdict="fail"} 1' in render(report, "prometheus")
 
@@ -287,6 +288,35 @@ def test_a_baselines_text_stays_text():
 def test_a_host_that_is_still_out_of_reach_is_named():
     assert "Nothing was judged on ssh://node0039, now or in the baseline." in render(against(fleet(), fleet()), "text")
     assert "Nothing was judged" not in render(against(Report([host()]), Report([host()])), "text")
+
+
+@pytest.mark.parametrize(
+    ("format", "summary"),
+    [("text", r"^PASS: .*"), ("markdown", r"^## .*"), ("html", r"<title>.*"), ("line", r"^pass.*")],
+)
+def test_the_summary_is_no_pass_of_a_host_that_is_still_out_of_reach(format, summary):
+    def summed_up(before, now):
+        report = against(Report(before), Report(now))
+        assert report.exit_code == 0
+        return re.search(summary, render(report, format), re.M)[0].replace("`", "")
+
+    gone, well, warm = fleet().runs[-1], host("ssh://a"), host("ssh://a", warn=True)
+    for before, now in [([gone], [gone]), ([well, gone], [well, gone]), ([well, gone], [warm, gone])]:
+        assert "1 known; NOT JUDGED: ssh://node0039" in summed_up(before, now)
+    assert "NOT JUDGED" not in summed_up([well, gone], [well, host(gone.target)])
+
+
+def test_nor_is_its_own_line_in_a_workflows_log():
+    starts = [line.partition(" against")[0] for line in render(against(fleet(), fleet()), "github").splitlines()]
+    assert starts[-2:] == ["PASS: ssh://node0038", "KNOWN: ssh://node0039"]
+
+
+@pytest.mark.parametrize("width", [None, 20])
+def test_a_known_failure_never_has_the_colour_of_a_pass(width):
+    report = Report([one(SICK, driver="535"), one(passed("it is well"), driver="580")])
+    terminal = Terminal(colour=True, width=width)
+    text = render(against(report, report), "text", terminal)
+    assert terminal.paint("known", "warn") in text and terminal.paint("pass", "pass") in text
 
 
 @pytest.mark.parametrize("format", ["text", "markdown", "html"])
