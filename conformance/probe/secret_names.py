@@ -41,6 +41,11 @@ def secrecy(name: str) -> str:
     return "doubtful" if any(word in (*_ENDINGS, *_SURE_WORDS, *_DOUBTFUL_WORDS) for word in words) else ""
 
 
+def is_passphrase_name(name: str) -> bool:
+    """Its value is likely to be several ordinary words."""
+    return "passphrase" in re.sub("[^a-z]", "", name.lower())
+
+
 def is_password_name(name: str) -> bool:
     """Its value may be a short number, which under any other name is a count."""
     return name.lower().endswith(_PASSWORDS)

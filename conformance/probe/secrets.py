@@ -8,7 +8,7 @@ from __future__ import annotations
 import re
 from typing import Iterator, Mapping, Sequence
 
-from .secret_names import HINTS, is_password_name, secrecy
+from .secret_names import HINTS, is_passphrase_name, is_password_name, secrecy
 
 HIDDEN = "<hidden>"
 
@@ -55,15 +55,18 @@ _LEAD = rf"""(?x)
   | (?P<tag>>)(?=[^<\n]{{1,2000}}</)
   | (?P<space>[ \t]{{1,40}}(?:is:?[ ]|\\\n[ \t]{{0,40}})?)
 """
-_VALUE = r"""(?x)
-    (?:[bru]?(?P<quote>\\{0,3}["']))?
+# Punctuation ends it, unless more of the word follows.
+_BARE_WORD = r"""(?:[^\s"'`&;,\\<)\]}]|[&;,"'`\\<)\]}](?![\w.-]{1,50}=)(?<!\\(?=n))(?=[\w!#$%*+@^~]))+"""
+_VALUE = rf"""(?x)
+    (?:[bru]?(?P<quote>{_QUOTE}))?
     (?:(?i:basic|bearer|token|digest|negotiate)[ ])?
     (?P<value>(?(quote)
         (?:(?!(?P=quote))(?:\\.|[^\n]))+
-      | (?:\[[^]\n]+\]|\{[^}\n]+\}|\([^)\n]+\)|\w{1,40}\([^)\n]*\)|<hidden>
-         | (?:[^\s"'`&;,\\<)\]}]|[&;,"'`\\<)\]}](?![\w.-]{1,50}=)(?<!\\(?=n))(?=[\w!#$%*+@^~]))+)
+      | (?:\[[^]\n]+\]|\{{[^}}\n]+\}}|\([^)\n]+\)|\w{{1,40}}\([^)\n]*\)|<hidden>|(?P<bare>{_BARE_WORD}))
     ))
 """
+# The rest of a phrase with no quotes: up to an option, the next name, a comment, a shell's operator or the line's end.
+_MORE_WORDS = rf"""(?:,?[ \t]{{1,40}}(?!--?[a-zA-Z]|#[ ]|[|>&<"']|[\w.-]{{1,100}}(?:=|:[ ])){_BARE_WORD})*"""
 # Of a longer value, the start decides.
 _TELLING_LENGTH = 200
 # Settings, versions, paths, references to a variable, and values that someone has hidden already.
@@ -72,9 +75,10 @@ _PLAIN = (
     r"|(?:~|\.\.?|/(?:etc|home|opt|root|run|usr|var))/.*"
     r"|\$\{?[A-Z_][A-Z0-9_]*\}?|\$\{[.{].*|\$\(.*|[*.x]+|<[\w /|-]+>|\W"
 )
+_SETTINGS = "true false none null nil unset"
 # What follows a name in a sentence, as in "HF_TOKEN: expected text" and "bearer token".
 _WORDS = (
-    "true false none null nil yes no on off set unset value lambda latest a an the is was it not and or in of for to "
+    f"{_SETTINGS} yes no on off set value lambda latest a an the is was it not and or in of for to "
     "has holds must needs does cannot could expected unexpected unknown invalid missing required failed error denied "
     "expired empty found permission unable please token tokens auth authentication header scheme "
     "dial get post context connection timeout timed run use see"
@@ -121,7 +125,11 @@ def secrets_of(argv: Sequence[str], env: Mapping[str, str]) -> list[str]:
     options = [(word, value) for word, value in zip(argv, argv[1:]) if re.fullmatch(r"-[\w-]+|[A-Z_]+", word)]
     assignments = [(name, value) for name, _, value in (word.partition("=") for word in argv) if " " not in name]
     values = {value for name, value in [*env.items(), *options, *assignments] if is_secret(name, value)}
-    values |= {word[start:end] for word in argv for start, end in _named_values(word)}
+    for word in argv:
+        for start, end in _named_values(word):
+            values.add(word[start:end])
+            if word[start - 1] == "=":  # to a shell, the words after the first are a command
+                values.add(word[start:end].partition(" ")[0])
     return sorted(filter(_is_distinctive, values), key=len, reverse=True)
 
 
@@ -162,7 +170,31 @@ def _secret_after(name: re.Match[str]) -> tuple[int, int] | None:
         # Go writes a chain of causes as "reading the token: open: ...".
         is_cause = form == "colon" and re.fullmatch("[a-z]+:", value)
         hide = not is_cause and _gives_away(name[0], form, value)
-    return (value_pattern.match(text, lead.end()) or start).span("value") if hide else None
+    if not (hide or (start["bare"] and _opens_passphrase(name, form, value))):
+        return None
+    first, end = (value_pattern.match(text, lead.end()) or start).span("value")
+    more = re.compile(_MORE_WORDS).match(text, end) if start["bare"] and _may_be_phrase(name, form) else None
+    if more and more[0]:
+        return first, more.end()
+    return (first, end) if hide else None
+
+
+def _may_be_phrase(name: re.Match[str], form: str) -> bool:
+    """A password can have spaces too where it has a line to itself, as in YAML or an INI file."""
+    has_own_line = form in ("colon", "spaced") and _starts_line(name)
+    return is_passphrase_name(name[0]) or (is_password_name(name[0]) and has_own_line)
+
+
+def _opens_passphrase(name: re.Match[str], form: str, word: str) -> bool:
+    """Whether a word that gives nothing away by itself, such as "the", is the first of a passphrase."""
+    is_assigned = form in ("equals", "spaced") or (form == "colon" and _starts_line(name))
+    is_passphrase = is_passphrase_name(name[0]) and secrecy(name[0]) == "sure"
+    return is_assigned and is_passphrase and not re.fullmatch(_PLAIN, word) and word.lower() not in _SETTINGS.split()
+
+
+def _starts_line(name: re.Match[str]) -> bool:
+    """Only indentation is before it on its line."""
+    return not name.string[max(name.start() - 40, 0) : name.start()].rpartition("\n")[2].strip(" \t-")
 
 
 def _gives_away(name: str, form: str, value: str) -> bool:

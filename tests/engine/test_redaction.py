@@ -151,6 +151,50 @@ def test_a_secret_need_not_look_like_one(text, secret):
 @pytest.mark.parametrize(
     "text",
     [
+        "passphrase: {}\nuser: me",
+        "backup:\n  - gpg_passphrase: {}  # rotate it",
+        "GPG_PASSPHRASE={}",
+        "export BORG_PASSPHRASE={} && borg list",
+        "env PASSPHRASE={} HOME=/root",
+        "[vault]\npassPhrase = {}\r\nregion = eu",
+        "Namespace(passphrase={}, port=80)",
+        "['A=1', 'PASSPHRASE={}', 'B=2']",
+        '{{"log": "passphrase={}\\nnext"}}',
+    ],
+)
+@pytest.mark.parametrize("phrase", ["correct horse battery staple", "the cat, a dog's 2 hats", "swordfish"])
+def test_every_word_of_a_passphrase_is_hidden(text, phrase):
+    assert redact(text.format(phrase)) == redact(text.format(HIDDEN)) == text.format(HIDDEN)
+
+
+@pytest.mark.parametrize(
+    ("text", "shown"),
+    [
+        ("gpg --passphrase correct horse --decrypt a.gpg", "gpg --passphrase {} --decrypt a.gpg"),
+        ("using passphrase: correct horse | tee", "using passphrase: {} | tee"),
+        ("db:\n  password: my dog rex\n  port: 1", "db:\n  password: {}\n  port: 1"),
+        ("PGPASSWORD=swordfish psql db", "PGPASSWORD={} psql db"),
+        ("login with password: swordfish was refused", "login with password: {} was refused"),
+        ("PASSPHRASE='correct horse' borg list", "PASSPHRASE='{}' borg list"),
+    ],
+)
+def test_where_a_secret_of_several_words_ends(text, shown):
+    assert redact(text) == shown.format(HIDDEN)
+
+
+def test_a_passphrase_before_a_command_is_known_without_it():
+    assert (
+        redact("it is made-up-1.", secrets_of(["sh", "-c", "PASSPHRASE=made-up-1 borg list"], {})) == f"it is {HIDDEN}."
+    )
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "Enter passphrase for key '/home/me/.ssh/id_ed25519':",
+        "Load key: incorrect passphrase supplied to decrypt private key",
+        "site.toml:3: env.PASSPHRASE: expected text or a number",
+        "passphrase=None is not allowed; PASSPHRASE=$PHRASE borg list; PASSPHRASE_FILE=the file",
         "image:ubuntu:22.04@sha256:0123abcd",
         "https://registry.example:5000/app@sha256:0123abcd",
         "ssh://root@node1:22,me@node2",
