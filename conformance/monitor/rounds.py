@@ -9,7 +9,7 @@ from typing import NoReturn
 from ..probe import Status
 from ..report import text
 from ..report.formats import render
-from ..report.model import Report, Result
+from ..report.model import PROBLEMS, Report, Result
 from ..report.nfd import feature_file
 from ..report.output import save, show
 from ..report.terminal import Terminal
@@ -37,7 +37,7 @@ class Monitor:
             report = self.round(server)
             # The log has the whole report, with causes and fixes, whenever the problems change.
             results = (result for run in report.runs for result in run.results)
-            problems = {(each.check, each.finding.subject, each.status) for each in results if each.finding.is_problem}
+            problems = {(each.check, each.finding.subject, each.status) for each in results if each.status in PROBLEMS}
             if problems != logged:
                 show(report, lambda shown: text.render(shown, Terminal()))
                 logged = problems

@@ -1,12 +1,13 @@
 """`conformance monitor`, on loopback."""
 
+import re
 import socket
 import subprocess
 from http.client import HTTPConnection
 
 import pytest
 
-from conformance.api import failed
+from conformance.api import errored, failed, passed
 from conformance.monitor.metrics import serving
 from conformance.monitor.rounds import Monitor
 from conformance.report.model import Report, Result, Run
@@ -55,6 +56,19 @@ def test_a_doubted_failure_neither_condemns_nor_passes(failing, value, tmp_path)
     with serving("127.0.0.1", 0) as server:
         Monitor(lambda: report, 300, "node7", ["gpu.access"], tmp_path / "features", LABEL).round(server)
     assert (tmp_path / "features").read_text().endswith(f"{LABEL}={value}\n")
+
+
+def test_the_log_has_each_change_of_the_problems_also_to_an_error(capsys):
+    well, denied = passed("it opens"), failed("no device", fix="Pass it in.")
+    findings = iter([well, well, denied, denied, well, errored("it hung")])
+
+    def check():
+        return Report([Run("local", "a100", [Result("gpu.access", next(findings))])])
+
+    with serving("127.0.0.1", 0) as server, pytest.raises(StopIteration):
+        Monitor(check, 0, "node7", ["gpu.access"], None, LABEL).run(server)
+    log = capsys.readouterr().out
+    assert re.findall(r"^(\w+): node7", log, re.M) == ["PASS", "ERROR", "PASS", "ERROR"] and "Pass it in." in log
 
 
 def test_it_follows_a_fault_that_comes_and_ends_when_told(tmp_path):
