@@ -96,8 +96,11 @@ def test_a_mistake_in_the_values_is_named(values, named):
     assert done.returncode == 1 and named in done.stderr
 
 
-def test_the_longest_release_name_fits_a_cronjob():
-    assert len(rendered(release="r" * 53)["CronJob"]["metadata"]["name"]) <= 52
+@pytest.mark.parametrize("release", ["gpu", "r" * 53])
+def test_any_release_name_fits_a_cronjob_and_its_alert(release):
+    name = rendered(release=release)["CronJob"]["metadata"]["name"]
+    (watched,) = re.findall(r'cronjob=~"(.*?)"', ALERTS.read_text())
+    assert len(name) <= 52 and re.fullmatch(watched, name)
 
 
 @without_real_gpu

@@ -1,8 +1,8 @@
-{{/* Short enough for a CronJob's name, which has at most 52 characters. */}}
+{{/* Short enough for a CronJob's name, which has at most 52 characters. An alert finds it by "conformance". */}}
 {{- define "conformance.name" -}}
 {{- $name := ternary .Release.Name (printf "%s-conformance" .Release.Name) (contains "conformance" .Release.Name) -}}
 {{- if gt (len $name) 47 -}}
-{{- $name = printf "%s-%s" ($name | trunc 38 | trimAll "-.") (sha256sum $name | trunc 8) -}}
+{{- $name = printf "%s-%s-conformance" ($name | trunc 26 | trimAll "-.") (sha256sum $name | trunc 8) -}}
 {{- end -}}
 {{- $name -}}
 {{- end -}}
