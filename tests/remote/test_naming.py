@@ -117,6 +117,7 @@ def test_a_hosts_file(content, tmp_path):
         ("n1 profile=a profile=b\n", "repeat the line"),
         ("n1?profile=a profile=b\n", "repeat the line"),
         ("[gpu]\nn1\n", "hosts:1: .*ansible://"),
+        ("[gpu-nodes]\nn1\n", "hosts:1: .*ansible://"),
         (f"a[1-{MAX_HOSTS}]\nb\n", "at most 16,384 targets"),
     ],
     ids=lambda value: value[:12],

@@ -69,15 +69,25 @@ def _testinfra_misreads(variables: Mapping[str, Any]) -> bool:
     password = variables.get("ansible_ssh_pass", "")
     return bool(
         any(_UNREAD.fullmatch(name) for name in variables)
-        or any(_READ.fullmatch(name) and "{{" in str(value) for name, value in variables.items())
+        or any(_READ.fullmatch(name) and _needs_resolving(value) for name, value in variables.items())
         or become.lower() in ("false", "no", "n", "f", "off", "0")  # any text is true to it, and it would use sudo
         or re.search(r"[/?#%\[\]]", str(password))  # it puts the password in a URL without quoting it
     )
 
 
+def _needs_resolving(value: Any) -> bool:
+    """A template, or the table in which ansible-inventory wraps a value from the vault or from a plugin."""
+    return isinstance(value, dict) or "{{" in str(value)
+
+
 def _profile(host: str, variables: Mapping[str, Any]) -> str | None:
-    profile = _text(variables, PROFILE_VARIABLE)
-    if PROFILE_VARIABLE in variables and (not profile or "{{" in profile):
+    if PROFILE_VARIABLE not in variables:
+        if misspelt := next((name for name in variables if name.lower() == PROFILE_VARIABLE), None):
+            raise UsageError(f"ansible://{host}: write {misspelt} as {PROFILE_VARIABLE}")
+        return None
+    # Under [group:vars], Ansible takes a comment for a part of the value.
+    profile = re.split(r"\s+[#;]", _text(variables, PROFILE_VARIABLE) or "")[0]
+    if not profile or "{{" in profile:
         raise UsageError(f"ansible://{host}: {PROFILE_VARIABLE} must be a profile's name or path, with no template")
     return profile
 

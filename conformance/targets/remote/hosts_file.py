@@ -41,7 +41,7 @@ def _profile(words: list[str]) -> str | None:
 def _targets(
     text: str, profile: str | None, folder: Path, parse_target: Callable[[str], list[Target]]
 ) -> Iterator[Target]:
-    if re.fullmatch(r"\[\w+(:vars|:children)?\]", text):
+    if re.fullmatch(r"\[[\w.-]+(:vars|:children)?\]", text):
         raise UsageError("this is an Ansible inventory. Use --target 'ansible://all?ansible_inventory=FILE'.")
     is_bare_host = text != "local" and not re.match(r"[a-z-]+:(?!\d+(?:$|[,?]))", text)
     for target in parse_target(f"ssh://{text}" if is_bare_host else text):

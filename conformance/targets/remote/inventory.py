@@ -13,6 +13,7 @@ MAX_SECONDS = 300
 _SETTINGS = ("ANSIBLE_INVENTORY_ANY_UNPARSED_IS_FAILED=true", "ANSIBLE_VERBOSITY=0", "ANSIBLE_NOCOLOR=true")
 _UNPARSED = re.compile(r"Completely failed to parse inventory source (\S+)")
 _SKIPPED = re.compile(r"Skipping (?:unexpected )?(?:key )?[('][^)']{1,100}[)'](?: in group \([^)]{1,100}\))?")
+_NO_LOCALE = re.compile(r"Ansible (?:requires the locale encoding|could not initialize the preferred locale)")
 
 
 def read_inventory(source: str | None) -> dict[str, Any]:
@@ -31,6 +32,8 @@ def read_inventory(source: str | None) -> dict[str, Any]:
         raise UsageError(f"Ansible cannot read {unparsed[1]}, so hosts would be left out. {advice}")
     if skipped := _SKIPPED.search(said):
         raise UsageError(f"Ansible passes over a part of the inventory: {skipped[0]}. {advice}")
+    if _NO_LOCALE.search(said):
+        raise UsageError("Ansible runs only in a UTF-8 locale that is installed. Set LC_ALL=C.UTF-8.")
     try:
         inventory: dict[str, Any] = json.loads(reply.stdout)
     except ValueError:
