@@ -31,7 +31,8 @@ BLOCK = 256 * 1024
 # How far a line is read on each side of a phrase.
 REACH = 32 * 1024
 
-_ROLE_ORDER = {"error": 0, "sticky": 1, "symptom": 2, "form": 3, "warning": -1, "hint": -2}
+# Of the signatures that fit one line, the lowest gets it. A hint leaves the line to the next as well.
+_ROLE_ORDER = {"hint": -2, "warning": -1, "error": 0, "sticky": 1, "symptom": 2, "form": 3}
 _TAIL_BLOCKS = 2
 _TRACEBACK = b"traceback (most recent call last)"
 _DIGITS = b"0123456789"
@@ -198,7 +199,7 @@ class Scanner:
         """Its first warning, if it has had none, and its first error."""
         refused = self._refused.setdefault((needle.signature.id, needle.spelling), set())
         if 0 < len(refused) < _MAX_REFUSED and not any(needle.spelling in each for each in block.shapes - refused):
-            return
+            return  # every line here with the phrase is like one that was refused
         has_warned = needle.signature.id in self._warned
         for start, line in _lines_with(lead, block):
             shape = line.translate(None, _DIGITS).lower()

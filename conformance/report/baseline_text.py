@@ -12,7 +12,7 @@ from .model import Report, Run
 from .notes import notes_on
 from .terminal import Terminal
 from .text_summary import failure_names, verdict_line
-from .wording import headline, printable
+from .wording import headline, interrupted_mark, printable
 
 _MOST_LINES = 10
 _LABEL_WIDTH = 7
@@ -30,7 +30,7 @@ def baseline_ending(report: Report, terminal: Terminal) -> list[str]:
     lines += table_lines(report, terminal) if is_grid(report) else []
     lines += dim_lines(notes_on(report.runs), terminal) + dim_lines(comparison_notes(report), terminal)
     outcome = f"{title(report)}: {change_summary(report.runs)}{failure_names(only_new(report.runs))}"
-    return [*lines, verdict_line(report.new_verdict, outcome + " (interrupted)" * report.interrupted, terminal)]
+    return [*lines, verdict_line(report.new_verdict, outcome + interrupted_mark(report), terminal)]
 
 
 def _brief(label: str, style: str, runs: Sequence[Run], where: Where | None, terminal: Terminal) -> Iterator[str]:

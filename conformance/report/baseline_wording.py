@@ -3,10 +3,10 @@
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
+from ..plugins.phrases import counted
 from .fleet_names import fold_names
 from .grid_wording import against
 from .model import PROBLEMS, Report, Result, Run
-from .wording import counted
 
 
 def only_new(runs: Iterable[Run]) -> list[Run]:

@@ -1,14 +1,14 @@
 """A fleet at a glance: each distinct problem once, with the targets that have it. Every fleet format starts here."""
 
 import re
-from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from typing import TypeAlias
 
+from ..probe import Status
 from .fleet_names import fold_names, host_name
 from .model import PROBLEMS, SEVERITY, Report, Result, Run, Verdict
-from .wording import fold, gist
+from .wording import fold, gist, interrupted_mark
 
 VERDICT_WORDS: dict[Verdict, str] = {"fail": "failed", "error": "undetermined", "pass": "passed"}
 
@@ -49,6 +49,10 @@ def is_fleet(report: Report) -> bool:
     return report.command == "check" and len({run.target for run in report.runs}) > 1
 
 
+def has_several_profiles(report: Report) -> bool:
+    return len({run.against for run in report.runs if run.was_judged}) > 1
+
+
 def group_problems(runs: Iterable[Run]) -> list[Group]:
     """Failures, then errors, then warnings, and among each the most widespread first."""
     sightings: dict[Result, list[tuple[Run, Result]]] = {}
@@ -57,6 +61,14 @@ def group_problems(runs: Iterable[Run]) -> list[Group]:
             sightings.setdefault(_anonymous(result, run.target), []).append((run, result))
     groups = [_group(common, seen) for common, seen in sightings.items()]
     return sorted(groups, key=lambda group: (SEVERITY.index(group.result.status), -len(group.subjects)))
+
+
+def by_check(groups: Iterable[Group]) -> list[list[Group]]:
+    """Those of each check and status together, in the order of their first."""
+    alike: dict[tuple[Status, str], list[Group]] = {}
+    for group in groups:
+        alike.setdefault((group.result.status, group.result.check), []).append(group)
+    return list(alike.values())
 
 
 def targets_by_verdict(runs: Iterable[Run]) -> dict[Verdict, list[str]]:
@@ -70,13 +82,15 @@ def targets_by_verdict(runs: Iterable[Run]) -> dict[Verdict, list[str]]:
     return {verdict: names for verdict, names in targets.items() if names}
 
 
+def target_tally(report: Report) -> str:
+    return ", ".join(f"{len(names)} {VERDICT_WORDS[each]}" for each, names in targets_by_verdict(report.runs).items())
+
+
 def summary(report: Report) -> str:
     """ "32 targets against a100: 1 failed, 2 undetermined, 29 passed"."""
-    counts = Counter({verdict: len(names) for verdict, names in targets_by_verdict(report.runs).items()})
-    outcome = ", ".join(f"{count} {VERDICT_WORDS[verdict]}" for verdict, count in counts.items())
-    judged = [run for run in report.runs if run.was_judged] or report.runs
-    profiles = ", ".join(dict.fromkeys(run.against for run in judged))
-    return f"{counts.total()} targets against {profiles}: {outcome}{' (interrupted)' if report.interrupted else ''}"
+    count = len({run.target for run in report.runs})
+    profiles = ", ".join(dict.fromkeys(run.against for run in report.judged_runs))
+    return f"{count} targets against {profiles}: {target_tally(report)}{interrupted_mark(report)}"
 
 
 def _anonymous(result: Result, target: str) -> Result:

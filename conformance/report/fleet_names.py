@@ -3,6 +3,8 @@
 import re
 from collections.abc import Iterable, Iterator
 
+from .wording import number_ranges
+
 _NUMBER = re.compile(r"(?<![0-9])([0-9]{1,9})(?![0-9])")
 
 
@@ -42,14 +44,4 @@ def _fold_at(names: list[list[str]], place: int) -> Iterator[str]:
     for pieces in names:
         around.setdefault(("".join(pieces[:place]), "".join(pieces[place + 1 :])), []).append(pieces[place])
     for (prefix, suffix), numbers in around.items():
-        yield f"{prefix}[{_spans(numbers)}]{suffix}" if len(numbers) > 1 else prefix + numbers[0] + suffix
-
-
-def _spans(numbers: list[str]) -> str:
-    spans: list[tuple[str, str]] = []
-    for number in sorted(numbers, key=lambda digits: (len(digits), digits)):
-        if spans and number == str(int(spans[-1][1]) + 1).zfill(len(spans[-1][0])):
-            spans[-1] = (spans[-1][0], number)
-        else:
-            spans.append((number, number))
-    return ",".join(first if first == last else f"{first}-{last}" for first, last in spans)
+        yield f"{prefix}[{number_ranges(numbers)}]{suffix}" if len(numbers) > 1 else prefix + numbers[0] + suffix

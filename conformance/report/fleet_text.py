@@ -3,10 +3,11 @@
 from collections.abc import Iterator, Sequence
 from itertools import zip_longest
 
+from ..plugins.phrases import counted
 from ..probe import Status
-from .fleet import Group, Where, group_problems, summary, targets_by_verdict
+from .fleet import Group, Where, by_check, group_problems, has_several_profiles, summary, targets_by_verdict
 from .fleet_names import fold_names
-from .model import SEVERITY, Report
+from .model import Report
 from .notes import notes_on
 from .terminal import Terminal, height
 from .text_problem import STATUS_WIDTH, detail_line, headline_line, problem_lines
@@ -22,7 +23,7 @@ _SHORTENED = "This is shortened. For every finding, add --verbose or --output fl
 
 def fleet_lines(report: Report, terminal: Terminal) -> list[str]:
     ending = list(fleet_ending(report, terminal))
-    several_profiles = len({run.against for run in report.runs if run.was_judged}) > 1
+    several_profiles = has_several_profiles(report)
 
     def where(group: Group) -> str:
         count = f"{len(group.subjects)} targets: " if len(group.subjects) > 1 else ""
@@ -60,14 +61,7 @@ def _selections(groups: Sequence[Group]) -> Iterator[set[int]]:
 
 def _in_turns(groups: Sequence[Group]) -> list[Group]:
     """Each check's first, then each check's second, and so on."""
-    return [group for turn in zip_longest(*_by_check(groups)) for group in turn if group]
-
-
-def _by_check(groups: Sequence[Group]) -> list[list[Group]]:
-    alike: dict[tuple[int, str], list[Group]] = {}
-    for group in groups:
-        alike.setdefault((SEVERITY.index(group.result.status), group.result.check), []).append(group)
-    return [alike[key] for key in sorted(alike, key=lambda key: key[0])]
+    return [group for turn in zip_longest(*by_check(groups)) for group in turn if group]
 
 
 def full_lines(group: Group, where: Where, terminal: Terminal) -> Iterator[str]:
@@ -79,9 +73,9 @@ def full_lines(group: Group, where: Where, terminal: Terminal) -> Iterator[str]:
 
 
 def _brief_lines(groups: Sequence[Group], terminal: Terminal) -> Iterator[str]:
-    for alike in _by_check(groups):
+    for alike in by_check(groups):
         targets = list(dict.fromkeys(target for group in alike for target in group.subjects))
-        what = f"{len(alike)} more finding{'s' if len(alike) > 1 else ''}"
+        what = counted(len(alike), "more finding")
         where = f"{len(targets)} targets: " if len(targets) > 1 else ""
         names = _shorten(fold_names(targets), _MAX_BRIEF_NAMES_LENGTH)
         yield headline_line(alike[0].result, f"{what} on {where}{names}", terminal)

@@ -6,7 +6,7 @@ from ..probe import Status
 from .baseline_wording import change_summary
 from .model import SEVERITY, Report, Result, Run
 from .terminal import Terminal
-from .wording import details, fold, headline, known_mark, place_in_file, printable, tally
+from .wording import details, fold, headline, known_mark, placed_headline, printable, tally
 
 _COMMANDS = {Status.FAIL: "error", Status.ERROR: "error", Status.WARN: "warning"}
 
@@ -22,8 +22,7 @@ def render(report: Report, terminal: Terminal) -> str:
 
 def _plain_lines(run: Run, is_compared: bool) -> Iterator[str]:
     for result in fold(run.mended):
-        place = f"{place_in_file(result.finding)}: " if result.finding.file else ""
-        yield f"mended {result.check} {place}{headline(result.finding)}"
+        yield f"mended {result.check} {placed_headline(result.finding)}"
     if run.results or run.mended:
         outcome = change_summary([run]) if is_compared else tally(run.counts)
         verdict = "known" if run.is_still_unjudged else run.new_verdict

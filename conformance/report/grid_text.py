@@ -12,7 +12,7 @@ from .notes import notes_on
 from .terminal import Terminal, height
 from .text_problem import problem_lines
 from .text_summary import failure_names, verdict_line
-from .wording import counted, printable
+from .wording import printable
 
 _GAP = "   "
 _MOST_FAILURES_IN_FULL = 50
@@ -63,7 +63,7 @@ def table_lines(report: Report, terminal: Terminal) -> list[str]:
     table = next(fitting, None)
     lines = list(_aligned(table, terminal) if table else _listed(rows, grid.columns, terminal))
     if left_off:
-        lines += dim_lines([f"{counted(left_off, 'more target')} fared no worse."], terminal)
+        lines += dim_lines([left_off], terminal)
     return [*lines, ""]
 
 

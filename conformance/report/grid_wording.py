@@ -1,15 +1,16 @@
-"""How text and Markdown word a grid."""
+"""How the formats word a grid."""
 
 from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 
+from ..plugins.phrases import counted
 from ..probe import Status
 from .fleet import VERDICT_WORDS, Group, Where, is_fleet
 from .fleet_names import fold_names
 from .grid import Cell, Column, Grid, grid_of, is_grid
 from .model import SEVERITY, Report, Run
-from .wording import counted
+from .wording import interrupted_mark
 
 # With more targets, those that fared alike share a row.
 MOST_ROWS = 20
@@ -34,8 +35,8 @@ def against(runs: Iterable[Run]) -> str:
 
 def title(report: Report) -> str:
     targets = {run.target for run in report.runs}
-    judged = [run for run in report.runs if run.was_judged] or report.runs
-    return f"{report.runs[0].target if len(targets) == 1 else f'{len(targets)} targets'} against {against(judged)}"
+    subject = report.runs[0].target if len(targets) == 1 else f"{len(targets)} targets"
+    return f"{subject} against {against(report.judged_runs)}"
 
 
 def grid_summary(report: Report) -> str:
@@ -43,7 +44,7 @@ def grid_summary(report: Report) -> str:
     counts = Counter(run.verdict for run in report.runs)
     parts = [(counts[verdict], word) for verdict, word in VERDICT_WORDS.items() if counts[verdict]]
     outcome = [f"{counted(parts[0][0], 'run')} {parts[0][1]}", *(f"{count} {word}" for count, word in parts[1:])]
-    return f"{title(report)}: {', '.join(outcome)}{' (interrupted)' if report.interrupted else ''}"
+    return f"{title(report)}: {', '.join(outcome)}{interrupted_mark(report)}"
 
 
 def where_in(report: Report, shorten: Callable[[str], str] = str) -> Where | None:
@@ -107,16 +108,17 @@ def cell_words(cell: Cell | None) -> tuple[str, str]:
     return "pass", f"({', '.join(notes)})" if notes else ""
 
 
-def shown_rows(grid: Grid) -> tuple[list[tuple[str, Sequence[Cell | None]]], int]:
-    """Rows with their names, and the number of targets that found no room. Those are the best off."""
+def shown_rows(grid: Grid) -> tuple[list[tuple[str, Sequence[Cell | None]]], str]:
+    """Rows with their names, and a sentence on the targets that found no room, if any. Those are the best off."""
     if len(grid.rows) <= MOST_ROWS:
-        return list(grid.rows.items()), 0
+        return list(grid.rows.items()), ""
     alike: dict[tuple[tuple[str, str], ...], list[str]] = {}
     for target, cells in grid.rows.items():
         alike.setdefault(tuple(map(cell_words, cells)), []).append(target)
     groups = sorted(alike.values(), key=lambda targets: _rank(grid.rows[targets[0]]))
     rows = [(_row_name(targets), grid.rows[targets[0]]) for targets in groups[:MOST_ROWS]]
-    return list(rows), sum(map(len, groups[MOST_ROWS:]))
+    left_off = sum(map(len, groups[MOST_ROWS:]))
+    return list(rows), f"{counted(left_off, 'more target')} fared no worse." if left_off else ""
 
 
 def _rank(cells: Sequence[Cell | None]) -> int:

@@ -5,7 +5,7 @@ from xml.etree import ElementTree
 from ..probe import Status
 from .model import Report, Result, Run
 from .terminal import Terminal
-from .wording import details, headline, printable
+from .wording import details, headline, place_in_file, printable
 
 _TOTALS = {"failures": "failure", "errors": "error", "skipped": "skipped"}
 
@@ -23,8 +23,7 @@ def render(report: Report, terminal: Terminal) -> str:
 
 def _case(result: Result, run: Run) -> ElementTree.Element:
     finding = result.finding
-    place = f"{finding.file}:{finding.line}" if finding.file else None
-    about = ", ".join(filter(None, [place, finding.subject, finding.variant]))
+    about = ", ".join(filter(None, [place_in_file(finding), finding.subject, finding.variant]))
     name = f"{result.check} [{about}]" if about else result.check
     # CI systems split a class name at its dots.
     driver = f".driver-{run.driver.replace('.', '_')}" if run.driver else ""

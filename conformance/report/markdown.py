@@ -6,14 +6,14 @@ from collections.abc import Iterable, Iterator, Sequence
 
 from ..probe import Status
 from .baseline_wording import change_summary, comparison_notes, only_known, only_mended, only_new
-from .fleet import Group, group_problems, is_fleet, summary, targets_by_verdict
+from .fleet import Group, group_problems, has_several_profiles, is_fleet, summary, targets_by_verdict
 from .fleet_names import fold_names
 from .grid import Cell, grid_of, is_grid
 from .grid_wording import against, cell_words, grid_summary, headings, shown_rows, shows_each_run, title, where_in
-from .model import SEVERITY, Report, Result, Run
+from .model import PROBLEMS, Report, Result, Run
 from .notes import notes_on
 from .terminal import Terminal
-from .wording import counted, details, fold, headline, place_in_file, printable, tally
+from .wording import details, fold, headline, interrupted_mark, placed_headline, printable, tally
 
 # GitHub refuses a comment of more than 65,536 characters.
 MAX_LENGTH = 60_000
@@ -66,7 +66,7 @@ def _grid_blocks(report: Report) -> Iterator[str]:
 
 
 def _baseline_blocks(report: Report) -> Iterator[str]:
-    outcome = f"{title(report)}: {change_summary(report.runs)}{' (interrupted)' if report.interrupted else ''}"
+    outcome = f"{title(report)}: {change_summary(report.runs)}{interrupted_mark(report)}"
     yield f"## {report.new_verdict.upper()}: {inert(outcome)}\n"
     if is_grid(report):
         yield from _table(report)
@@ -104,7 +104,7 @@ def _table(report: Report) -> Iterator[str]:
     yield _row(["Target", *(inert(", ".join(each)) for each in headings(grid.columns))])
     yield "|---" * (len(grid.columns) + 1) + "|"
     yield from (_row([inert(name), *map(_cell, cells)]) for name, cells in rows)
-    yield f"\n{counted(left_off, 'more target')} fared no worse.\n" if left_off else ""
+    yield f"\n{left_off}\n" if left_off else ""
 
 
 def _row(cells: Iterable[str]) -> str:
@@ -128,7 +128,7 @@ def _blocks(report: Report) -> Iterator[str]:
         yield f"{tally(run.counts).capitalize()}.{_notes(run)}\n"
     folded = [(run, fold(run.results)) for run in report.runs]
     several = len(report.runs) > 1
-    for status in SEVERITY[:3]:
+    for status in PROBLEMS:
         for run, results in folded:
             under = [("profile", run.against)] if several else []
             yield from (_problem(result, under) for result in results if result.status is status)
@@ -141,11 +141,9 @@ def _blocks(report: Report) -> Iterator[str]:
 def _fleet_blocks(report: Report) -> Iterator[str]:
     yield f"## {report.verdict.upper()}: {inert(summary(report))}\n"
     verdicts = targets_by_verdict(report.runs).items()
-    yield "".join(
-        f"**{verdict.upper()}** ({len(names)}): {inert(fold_names(names))}\n\n" for verdict, names in verdicts
-    )[:-1]
+    yield "\n".join(f"**{each.upper()}** ({len(names)}): {inert(fold_names(names))}\n" for each, names in verdicts)
     yield from _paragraph(notes_on(report.runs))
-    several = len({run.against for run in report.runs if run.was_judged}) > 1
+    several = has_several_profiles(report)
     for group in group_problems(report.runs):
         leading = [_where(group)]
         if several:
@@ -168,9 +166,7 @@ def _notes(run: Run) -> str:
 
 
 def _line(result: Result) -> str:
-    finding = result.finding
-    place = f"{place_in_file(finding)}: " if finding.file else ""
-    return f"{_code(printable(result.check))} {inert(place + headline(finding))}"
+    return f"{_code(printable(result.check))} {inert(placed_headline(result.finding))}"
 
 
 def _problem(result: Result, leading: Sequence[tuple[str, str]]) -> str:

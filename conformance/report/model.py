@@ -134,6 +134,11 @@ class Report:
         return _worst({run.new_verdict for run in self.runs})
 
     @property
+    def judged_runs(self) -> Sequence[Run]:
+        """All of them if none was judged. One that was not has only the profile that was asked for, such as `auto`."""
+        return [run for run in self.runs if run.was_judged] or self.runs
+
+    @property
     def exit_code(self) -> int:
         return INTERRUPT_EXIT if self.interrupted else EXIT_CODES[self.new_verdict]
 

@@ -4,8 +4,8 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from datetime import datetime, timezone
 
+from ..plugins.phrases import counted
 from .model import Run
-from .wording import counted
 
 _MOST_NOTES = 6
 

@@ -6,7 +6,7 @@ from ..probe import Status
 from .fleet import is_fleet
 from .fleet_text import fleet_ending, fleet_lines
 from .grid import is_grid
-from .model import Report, Result, Run
+from .model import PROBLEMS, Report, Result, Run
 from .terminal import Terminal, height
 from .text_problem import STATUS_WIDTH, problem_lines
 from .text_summary import family_lines, note_lines, run_ending
@@ -16,14 +16,16 @@ HEALTHY_LINES = 16
 
 
 def render(report: Report, terminal: Terminal) -> str:
+    return "\n".join("\n".join(lines) + "\n" for lines in _blocks(report, terminal))
+
+
+def _blocks(report: Report, terminal: Terminal) -> Sequence[Iterable[str]]:
     if report.baseline or is_grid(report):
-        return "\n".join("\n".join(lines) + "\n" for lines in _compared_blocks(report, terminal))
+        return _compared_blocks(report, terminal)
     if is_fleet(report) and not terminal.verbose:
-        return "\n".join(fleet_lines(report, terminal)) + "\n"
+        return [fleet_lines(report, terminal)]
     blocks = [run_lines(run, terminal) for run in report.runs]
-    if is_fleet(report):
-        blocks.append(fleet_ending(report, terminal))
-    return "\n".join("\n".join(lines) + "\n" for lines in blocks)
+    return [*blocks, fleet_ending(report, terminal)] if is_fleet(report) else blocks
 
 
 def _compared_blocks(report: Report, terminal: Terminal) -> list[Iterable[str]]:
@@ -39,7 +41,7 @@ def _compared_blocks(report: Report, terminal: Terminal) -> list[Iterable[str]]:
 
 def run_lines(run: Run, terminal: Terminal) -> Iterator[str]:
     results = fold(run.results)
-    for status in (Status.FAIL, Status.ERROR, Status.WARN):
+    for status in PROBLEMS:
         for result in results:
             if result.status is status:
                 yield from problem_lines(result, terminal)

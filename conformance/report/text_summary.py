@@ -4,12 +4,13 @@ import textwrap
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 
+from ..plugins.phrases import counted, listed
 from ..probe import Status
-from .model import Result, Run, Verdict
+from .model import PROBLEMS, Result, Run, Verdict
 from .notes import notes_on
 from .terminal import Terminal, height
 from .text_problem import STATUS_WIDTH
-from .wording import counted, first_few, fold, headline, printable, tally
+from .wording import fold, headline, printable, tally
 
 _WORKLOADS = "smoke"
 # Of a family's line where no terminal gives one.
@@ -50,7 +51,7 @@ def run_ending(run: Run, terminal: Terminal) -> str:
     title, names = f"{run.target} against {run.against}", failure_names([run])
     outcome = f"{title}: {tally(run.counts)}{names}"
     if names and terminal.width and len(f"{run.verdict}: {outcome}") > terminal.width:
-        problems = Counter({status: run.counts[status] for status in (Status.FAIL, Status.ERROR, Status.WARN)})
+        problems = Counter({status: run.counts[status] for status in PROBLEMS})
         outcome = f"{title}: {tally(problems)}{names}"
     return verdict_line(run.verdict, outcome, terminal)
 
@@ -61,13 +62,13 @@ def verdict_line(verdict: Verdict, outcome: str, terminal: Terminal) -> str:
 
 def failure_names(runs: Iterable[Run]) -> str:
     """ " (gpu.model, driver.version)": the checks that kept these runs from passing, failures first."""
-    found: dict[Status, list[str]] = {Status.FAIL: [], Status.ERROR: [], Status.WARN: []}
+    found: dict[Status, list[str]] = {status: [] for status in PROBLEMS}
     for run in runs:
         for result in run.results:
             if result.status in found and (run.strict or result.status is not Status.WARN):
                 found[result.status].append(result.check)
     checks = list(dict.fromkeys(check for checks in found.values() for check in checks))
-    return f" ({first_few(checks, _MOST_FAILURES_NAMED)})" if checks else ""
+    return f" ({listed(checks, _MOST_FAILURES_NAMED)})" if checks else ""
 
 
 def _family(result: Result) -> str:

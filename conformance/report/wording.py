@@ -3,10 +3,11 @@
 import re
 from collections import Counter
 from collections.abc import Iterable, Sequence
-from itertools import groupby
 
+from ..plugins.phrases import counted as counted
+from ..plugins.phrases import listed
 from ..probe import Finding, Status
-from .model import SEVERITY, Result
+from .model import SEVERITY, Report, Result
 
 _COUNT_WORDS = {
     Status.FAIL: ("failed", "failed"),
@@ -17,6 +18,8 @@ _COUNT_WORDS = {
 }
 # Control characters, direction overrides, and what XML or UTF-8 cannot hold.
 _UNPRINTABLE = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]")
+
+first_few = listed
 
 
 def printable(text: str) -> str:
@@ -35,13 +38,8 @@ def details(finding: Finding) -> list[tuple[str, str]]:
     return [(label, text) for label, text in labelled.items() if text]
 
 
-def counted(count: int, noun: str) -> str:
-    return f"1 {noun}" if count == 1 else f"{count} {noun}s"
-
-
-def first_few(names: Sequence[str], most: int) -> str:
-    rest = f" and {len(names) - most} more" if len(names) > most else ""
-    return ", ".join(names[:most]) + rest
+def interrupted_mark(report: Report) -> str:
+    return " (interrupted)" if report.interrupted else ""
 
 
 def known_mark(result: Result) -> str:
@@ -78,16 +76,22 @@ def fold(results: Iterable[Result]) -> list[Result]:
 
 def join_subjects(subjects: Sequence[str]) -> str:
     """ "GPU 0", "GPU 1", "GPU 2" and "GPU 5" become "GPU 0-2,5"."""
-    numbered: dict[str, list[int]] = {}
+    numbered: dict[str, list[str]] = {}
     for subject in dict.fromkeys(filter(None, subjects)):
         match = re.fullmatch(r"(.+ )(\d{1,6})", subject)
-        numbered.setdefault(match[1] if match else subject, []).extend([int(match[2])] if match else [])
-    return ", ".join(prefix + _spans(sorted(numbers)) for prefix, numbers in numbered.items())
+        numbered.setdefault(match[1] if match else subject, []).extend([match[2]] if match else [])
+    return ", ".join(prefix + number_ranges(numbers) for prefix, numbers in numbered.items())
 
 
-def _spans(numbers: list[int]) -> str:
-    runs = [[number for _, number in run] for _, run in groupby(enumerate(numbers), lambda pair: pair[1] - pair[0])]
-    return ",".join(f"{run[0]}-{run[-1]}" if len(run) > 1 else str(run[0]) for run in runs)
+def number_ranges(numbers: Iterable[str]) -> str:
+    """ "01", "02", "03" and "07" become "01-03,07"."""
+    spans: list[tuple[str, str]] = []
+    for number in sorted(numbers, key=lambda digits: (len(digits), digits)):
+        if spans and number == str(int(spans[-1][1]) + 1).zfill(len(spans[-1][0])):
+            spans[-1] = (spans[-1][0], number)
+        else:
+            spans.append((number, number))
+    return ",".join(first if first == last else f"{first}-{last}" for first, last in spans)
 
 
 def headline(finding: Finding) -> str:
@@ -95,3 +99,7 @@ def headline(finding: Finding) -> str:
     subject = "" if finding.subject in finding.message else finding.subject
     label = ", ".join(filter(None, [subject, finding.variant]))
     return f"{label}: {finding.message}" if label else finding.message
+
+
+def placed_headline(finding: Finding) -> str:
+    return f"{place_in_file(finding)}: {headline(finding)}" if finding.file else headline(finding)

@@ -99,6 +99,5 @@ def _bears_on(cause: Cause, result: Result) -> bool:
 
 
 def _described(run: Run, result: Result) -> str:
-
     # With a colon after it, "pass" would read as a password's name, and the next word would be hidden.
     return f"{result.check} on {run.target} ({result.status.value}): {headline(result.finding)}"

@@ -4,14 +4,15 @@ from collections import Counter
 from collections.abc import Iterator
 from datetime import datetime, timezone
 
+from ...plugins.phrases import counted, listed
 from ...probe import Status
 from ..baseline_wording import change_summary, comparison_notes
-from ..fleet import VERDICT_WORDS, is_fleet, targets_by_verdict
+from ..fleet import VERDICT_WORDS, is_fleet, target_tally
 from ..grid import is_grid
 from ..grid_wording import against, title
 from ..model import Report, Result
 from ..notes import notes_on
-from ..wording import counted, first_few, tally
+from ..wording import tally
 from .markup import Markup, badge, element
 
 _MOST_CHECKS_NAMED = 4
@@ -49,8 +50,7 @@ def _outcome(report: Report) -> str:
         parts = (f"{counts[verdict]} {word}" for verdict, word in VERDICT_WORDS.items() if counts[verdict])
         return f"{len(report.runs)} runs: {', '.join(parts)}"
     if is_fleet(report):
-        verdicts = targets_by_verdict(report.runs).items()
-        return ", ".join(f"{len(targets)} {VERDICT_WORDS[verdict]}" for verdict, targets in verdicts)
+        return target_tally(report)
     results = [result for run in report.runs for result in run.results]
     if report.command == "lint":  # what it finds under several profiles counts once
         results = list({each._replace(finding=each.finding.but(expected=None, observed=None)) for each in results})
@@ -77,6 +77,6 @@ def _caveats(report: Report) -> Iterator[str]:
 
 
 def _reach(sightings: list[tuple[str, Result]], report: Report) -> str:
-    checks = first_few(list(dict.fromkeys(result.check for _, result in sightings)), _MOST_CHECKS_NAMED)
+    checks = listed(list(dict.fromkeys(result.check for _, result in sightings)), _MOST_CHECKS_NAMED)
     targets = counted(len({target for target, _ in sightings}), "target")
     return f"{checks}, on {targets}" if is_fleet(report) else checks

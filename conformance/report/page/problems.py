@@ -3,14 +3,14 @@
 from collections.abc import Iterator, Sequence
 from itertools import chain
 
-from ...probe import Status
+from ...plugins.phrases import counted
 from ..baseline_wording import only_known, only_mended, only_new
-from ..fleet import Group, group_problems, is_fleet
+from ..fleet import Group, by_check, group_problems, is_fleet
 from ..fleet_names import fold_names
 from ..grid import is_grid
 from ..grid_wording import against, where_in
 from ..model import Report
-from ..wording import counted, details, headline, place_in_file
+from ..wording import details, headline, place_in_file
 from .markup import Markup, badge, element, labelled, section, show_button
 
 # Of one check. The results have the rest.
@@ -44,11 +44,8 @@ class _Listing:
     def lines(self, groups: Sequence[Group], most_open: int = 0, mended: bool = False) -> list[Markup]:
         if len(groups) <= _LONG_LIST:
             return [self._problem(group, place < most_open, mended) for place, group in enumerate(groups)]
-        by_check: dict[tuple[Status, str], list[Group]] = {}
-        for group in groups:
-            by_check.setdefault((group.result.status, group.result.check), []).append(group)
         lines = []
-        for place, alike in enumerate(by_check.values()):
+        for place, alike in enumerate(by_check(groups)):
             count = _LINES_FOR_A_CHECK if len(alike) > _LINES_FOR_A_CHECK + 1 else len(alike)
             lines.append(self._problem(alike[0], place < most_open, mended))
             lines += [self._problem(group, False, mended) for group in alike[1:count]]

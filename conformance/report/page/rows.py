@@ -7,9 +7,9 @@ from typing import Any
 
 from ...probe import Finding, Status
 from ..fleet_names import plain_name
-from ..model import PROBLEMS, SEVERITY, Report, Result, Run
+from ..model import SEVERITY, Report, Result, Run
 from ..notes import notes_on
-from ..wording import details, fold, headline, place_in_file, printable
+from ..wording import details, fold, headline, placed_headline, printable
 
 _ORDER = ("fail", "error", "warn", "known", "pass", "skip")
 # Such as "GPU 0-7". What they hold can be counted together, unlike the values of two variables.
@@ -106,9 +106,8 @@ def _cell(results: tuple[Result, ...]) -> list[Any]:
     listed = []
     for result in sorted(fold(results), key=lambda each: SEVERITY.index(each.status)):
         finding = result.finding
-        place = f"{place_in_file(finding)}: " if finding.file else ""
-        text, value = printable(place + headline(finding)), printable(_value(finding))
-        marks = ["known"] * (result.known and result.status in PROBLEMS) + ["waived"] * result.waived
+        text, value = printable(placed_headline(finding)), printable(_value(finding))
+        marks = [mark for mark, applies in (("known", result.known), ("waived", result.waived)) if applies]
         rows = [[label, printable(each)] for label, each in details(finding)]
         listed.append([finding.status.value, text, rows, "" if value == text else value, *marks])
     return listed

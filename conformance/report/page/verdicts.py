@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from ..grid import Cell, grid_of, is_grid
 from ..grid_wording import cell_words, headings, shown_rows
 from ..model import Report
-from ..wording import counted, headline
+from ..wording import headline
 from .markup import Markup, badge, element, section, show_button
 
 
@@ -16,12 +16,12 @@ def verdicts_section(report: Report) -> Iterator[Markup]:
     rows, left_off = shown_rows(grid)
     titles = [", ".join(each) for each in headings(grid.columns)]
     top = element("tr", *(element("th", title, scope="col") for title in ["Target", *titles]))
-    body = [
-        element("tr", element("th", name, scope="row"), *map(_cell, cells, titles, [name in grid.rows] * len(cells)))
-        for name, cells in rows
-    ]
+    body = []
+    for name, cells in rows:
+        shown = (_cell(cell, title, is_one_target=name in grid.rows) for cell, title in zip(cells, titles))
+        body.append(element("tr", element("th", name, scope="row"), *shown))
     table = element("table", element("thead", top), element("tbody", *body), aria_labelledby="verdicts-title")
-    rest = element("p.dim", f"{counted(left_off, 'more target')} fared no worse.") if left_off else ""
+    rest = element("p.dim", left_off) if left_off else ""
     yield section("verdicts", "Verdicts", element("div.wide", table, tabindex="0"), rest)
 
 

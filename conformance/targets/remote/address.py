@@ -36,7 +36,8 @@ class Address:
             options[name] = unquote(value)
             if not options[name].isprintable():
                 raise UsageError(f"{scheme}{names}: the option {name} holds a control character")
-        return Address(scheme, names.rstrip("/"), options, options.pop("profile", None))
+        profile = options.pop("profile", None)
+        return Address(scheme, names.rstrip("/"), options, profile)
 
     def flag(self, name: str) -> bool:
         value = self.options.get(name, "false").lower()
