@@ -15,7 +15,7 @@ from ..probe.secrets import redact
 from ..profile_loading.profiles import LoadedProfile
 from ..report.model import Result
 from ..runner.judging import waive
-from .ignores import apply_ignores
+from .ignores import apply_ignores, unknown_ids
 from .judging import FILE_CHECK, Rulebook
 from .model import UNKNOWN, Template, Unit, Unreadable
 from .paths import STANDARD_INPUT, ProfileMap
@@ -89,7 +89,8 @@ class LintedFile:
             if self.problem:
                 yield loaded, self._placed([Result(FILE_CHECK, self.problem)])
             elif results := list(dict.fromkeys(self._rulebook.judge(self.units, loaded.profile, bool(mapped)))):
-                yield loaded, self._placed(apply_ignores(_waived(results, loaded, mapping.root), self.text))
+                results = apply_ignores(_waived(results, loaded, mapping.root), self.text)
+                yield loaded, self._placed([*unknown_ids(self.text, self._rulebook.selectors), *results])
 
     def _placed(self, results: Iterable[Result]) -> list[Result]:
         placed = (result._replace(finding=_presentable(result.finding, self.path)) for result in results)

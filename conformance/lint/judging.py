@@ -38,6 +38,8 @@ class Rulebook:
         self._rules = list(dict.fromkeys(each for each in members if isinstance(each, Rule)))
         self._clue_finders = list(dict.fromkeys(each for each in members if isinstance(each, ClueFinder)))
         self._stack_finders = list(dict.fromkeys(each for each in members if isinstance(each, StackFinder)))
+        # What an ignore comment may name: every rule's id and family.
+        self.selectors = {name for rule in self._rules for name in (rule.id, rule.id.partition(".")[0])}
 
     def clues(self, unit: Unit) -> list[Clue]:
         """It fills in the unit's stacks first, since clues and rules both rest on them."""
