@@ -2,7 +2,6 @@
 
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import replace
 
 from ..probe import Status
 from .baseline_wording import change_summary, comparison_notes, only_mended
@@ -83,15 +82,16 @@ def _line(result: Result, word: str, ending: str, terminal: Terminal) -> str:
 
 
 def _driver_lines(report: Report, terminal: Terminal) -> Iterator[str]:
-    """Which of several drivers will do."""
-    merged: dict[str, Run] = {}
-    for run in report.runs:
-        if run.driver:
-            earlier = merged[run.driver].results if run.driver in merged else ()
-            merged[run.driver] = replace(run, results=list(dict.fromkeys([*earlier, *run.results])))
-    for driver, run in merged.items() if len(merged) > 1 else ():
+    """Which of several drivers will do. One may do for one profile and not for another, so each has its own lines."""
+    runs = [run for run in report.runs if run.driver]
+    if len({run.driver for run in runs}) < 2:
+        return
+    several_profiles = len({run.profile for run in report.runs}) > 1
+    labels = [printable(f"driver {run.driver}" + (f" under {run.profile}" if several_profiles else "")) for run in runs]
+    width = max(map(len, labels))
+    for label, run in zip(labels, runs):
         verdict, cause = cell_words(cell_of(run))
-        yield f"driver {driver:<{max(map(len, merged))}}   {terminal.paint(verdict, run.new_verdict)} {cause}".rstrip()
+        yield f"{label:<{width}}   {terminal.paint(verdict, run.new_verdict)} {cause}".rstrip()
 
 
 def _coverage(files: LintedFiles) -> str:

@@ -48,6 +48,28 @@ def test_lint_never_guesses_a_profile_and_needs_none_for_other_files(tmp_path):
     assert refused.code == 2 and "--profile" in refused.stderr
 
 
+@pytest.mark.parametrize(
+    ("options", "lines"),
+    [
+        ("-p h100 --driver 470,580", ["driver 470   FAIL driver.supports", "driver 580   pass"]),
+        (
+            "-p a100 -p h100 --driver 470,580",
+            [
+                "driver 470 under a100   pass",
+                "driver 580 under a100   pass",
+                "driver 470 under h100   FAIL driver.supports",
+                "driver 580 under h100   pass",
+            ],
+        ),
+        ("-p a100 -p h100 --driver 580", []),
+    ],
+)
+def test_each_profile_has_its_own_verdict_on_each_driver(tmp_path, options, lines):
+    write_tree(tmp_path, {"Dockerfile": "FROM nvidia/cuda:12.4.1-devel-ubuntu22.04\n"})
+    printed = conformance("lint", *options.split(), cwd=tmp_path).stdout.splitlines()
+    assert [line for line in printed if line.startswith("driver ")] == lines
+
+
 def test_a_missing_path_is_a_usage_error(tmp_path):
     outcome = conformance("lint", "-p", "a100", "Dockerfile", cwd=tmp_path)
     assert outcome.code == 2 and "Dockerfile: there is no such file" in outcome.stderr
