@@ -8,6 +8,7 @@ import typer
 from ..plugins.registry import load_registry
 from ..profile_loading.profiles import AUTO
 from ..report.formats import Destinations
+from ..report.output import tell
 from . import options as shared
 
 _OBJECTS_BETWEEN_COLLECTIONS = 500_000
@@ -42,8 +43,18 @@ def lint(
 
     destinations = Destinations(format, output or (), verbose)
     specs = [spec for spec in shared.profile_specs(profile, overrides) if profile or spec.text != AUTO]
+    if not specs:
+        _point_to_profile_above()
     drivers, earlier = shared.parse_drivers(driver), shared.read_baseline(baseline, "lint")
     report = run.lint(paths or ["."], specs, load_registry(), strict, fix, drivers, earlier)
     destinations.write(report)
     gc.freeze()  # or the interpreter spends a tenth of a short run on collecting what it is about to drop
     raise typer.Exit(report.exit_code)
+
+
+def _point_to_profile_above() -> None:
+    """It is not used unasked: `check` would not use it, and the paths in a baseline count from the working folder."""
+    from ..lint.profiles import profile_above
+
+    if path := profile_above():
+        tell(f"{path} is not used from a subfolder. Run lint from its folder, or pass --profile {path}.")

@@ -5,6 +5,7 @@ from collections.abc import Collection, Iterator, Sequence
 from pathlib import Path
 
 from ..errors import UsageError
+from ..files import require_working_folder
 from ..plugins.registry import Registry
 from ..profile.layers import read_layer
 from ..profile_loading.profiles import FOUND_PROFILE, LoadedProfile, ProfileSpec
@@ -41,6 +42,16 @@ def dependents(files: Sequence[str], mappings: Sequence[ProfileMap]) -> Iterator
         for path in files_in(["."]):
             if affected & {id(mapping.root), *map(id, mapping.mapped(path))}:
                 yield path
+
+
+def profile_above() -> str | None:
+    """The nearest conformance.toml above the working folder, in the same git repository. It is not opened."""
+    require_working_folder()
+    here = Path.cwd()
+    folders = [here, *here.parents]
+    top = next((index for index, folder in enumerate(folders) if os.path.lexists(folder / ".git")), 0)
+    candidates = (folder / FOUND_PROFILE for folder in folders[1 : top + 1])
+    return next((os.path.relpath(each) for each in candidates if os.path.isfile(each)), None)
 
 
 def _sources(profile: LoadedProfile) -> Collection[str]:

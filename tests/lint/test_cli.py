@@ -70,6 +70,23 @@ def test_each_profile_has_its_own_verdict_on_each_driver(tmp_path, options, line
     assert [line for line in printed if line.startswith("driver ")] == lines
 
 
+def test_a_subfolder_is_told_of_the_repositorys_profile(tmp_path):
+    profile = '[lint.paths]\n"serve/**" = "a100"\n'
+    write_tree(tmp_path, {".git/HEAD": "", "conformance.toml": profile, "serve/app/Dockerfile": BAD, "docs/a.sh": "ls"})
+    refused, unrelated = (conformance("lint", cwd=tmp_path / folder) for folder in ("serve/app", "docs"))
+    assert refused.code == 2 and "pass --profile ../../conformance.toml" in refused.stderr
+    assert unrelated.code == 0 and "pass --profile ../conformance.toml" in unrelated.stderr
+    advised = conformance("lint", "--profile", "../../conformance.toml", cwd=tmp_path / "serve/app")
+    assert (advised.code, advised.stderr) == (1, "") and "Dockerfile:3: fail arch.flags" in advised.stdout
+
+
+@pytest.mark.parametrize("marker", ["repo/.git/HEAD", "repo/app/.git", "repo/no-repository"])
+def test_a_profile_outside_the_repository_is_not_suggested(tmp_path, marker):
+    write_tree(tmp_path, {marker: "", "conformance.toml": 'extends = "a100"', "repo/app/a.sh": "ls"})
+    outcome = conformance("lint", cwd=tmp_path / "repo/app")
+    assert (outcome.code, outcome.stderr) == (0, "")
+
+
 def test_a_missing_path_is_a_usage_error(tmp_path):
     outcome = conformance("lint", "-p", "a100", "Dockerfile", cwd=tmp_path)
     assert outcome.code == 2 and "Dockerfile: there is no such file" in outcome.stderr
