@@ -59,7 +59,9 @@ def _python(host: Host, scanner: CodeScanner, with_core: list[str]) -> Fact:
     found: list[ScannedPackage] = []
     needs = Needs(host, host.python_fact.value)
     try:
-        for package in packages(host, host.python_fact.value):
+        installed = packages(host, host.python_fact.value)
+        scanner.read_ahead(path for package in installed for path in package.libraries)
+        for package in installed:
             files = scanner.notable(package.libraries, package.name)
             if files:
                 found.append({"name": package.name, "version": package.version, "files": files})

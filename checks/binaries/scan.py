@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from functools import partial
 from importlib import import_module
 from struct import Struct
 from typing import Any, Dict, Iterable, Iterator, cast
@@ -12,6 +13,7 @@ from conformance.probe.native.code_reader import CodeReader, ScannedFile
 from conformance.probe.native.elf import ET_REL, Elf
 from conformance.probe.native.elf import MAGIC as ELF_MAGIC
 from conformance.probe.native.region import CorruptBinary, Region, mapped
+from conformance.probe.native.shares import in_shares
 from conformance.probe.native.unpack import CannotUnpack
 
 _ARCHIVE_MAGIC, _THIN_ARCHIVE_MAGIC = b"!<arch>\n", b"!<thin>\n"
@@ -30,6 +32,11 @@ class CodeScanner:
         # The ELF machines of bare GPU code, and whose each is.
         self.machines = {machine: vendor for vendor, reader in self.readers.items() for machine in reader.machines}
         self._scanned: dict[str, ScannedFile] = {}
+
+    def read_ahead(self, paths: Iterable[str]) -> None:
+        """Many files are read sooner together than one by one."""
+        wanted = [path for path in paths if path not in self._scanned and not self._maker(path)]
+        self._scanned.update(zip(wanted, in_shares(partial(self._scan, with_code=True), wanted)))
 
     def notable(self, paths: Iterable[str], package: str = "") -> list[ScannedFile]:
         """The files that have GPU code or cannot be read, each once."""

@@ -18,12 +18,15 @@ class Patterns:
         # Most are a plain start and a star, and compiling is the larger part of a short run.
         self._patterns = [(_WILDCARD.split(pattern, 1)[0], pattern) for pattern in patterns]
         self._starts = tuple(start for start, _ in self._patterns)
+        self._answers: dict[str, bool] = {}
 
     def __contains__(self, name: str) -> bool:
-        return name.startswith(self._starts) and any(
-            name.startswith(start) and (pattern == f"{start}*" or fnmatch.fnmatchcase(name, pattern))
-            for start, pattern in self._patterns
-        )
+        if name not in self._answers:
+            self._answers[name] = name.startswith(self._starts) and any(
+                name.startswith(start) and (pattern == f"{start}*" or fnmatch.fnmatchcase(name, pattern))
+                for start, pattern in self._patterns
+            )
+        return self._answers[name]
 
 
 class LibraryFamily(NamedTuple):

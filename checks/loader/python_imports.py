@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Iterator
 from conformance.probe import PythonEnv, package_constants
 from conformance.probe.native.linker import Load, Process, start_process
 from conformance.probe.native.shared_objects import SharedObject, System
+from conformance.probe.native.shares import in_shares
 
 from .families import family_members, open_with_parts
 from .faults import FaultFinder
@@ -35,23 +36,22 @@ class PythonImports:
         self._bare, _ = start_process(system, python.executable)
 
     def load_all(self) -> list[PythonFileLoad]:
-        loads = list(self._load_each())
+        core = self._table.core(package_constants(self._system.host, "torch/version.py").data or {})
+        _, torch_report = self._torch
+        loads = [_in_python(torch_report, "torch", "core")] if torch_report else []
+        loads += filter(None, in_shares(partial(self._load_file, core), list(self.packages.files.values())))
         settle_roles(loads, self.packages, self._table, self._uses_gpu)
         return loads
 
-    def _load_each(self) -> Iterator[PythonFileLoad]:
-        core = self._table.core(package_constants(self._system.host, "torch/version.py").data or {})
-        with_torch, torch_report = self._torch
-        if torch_report:
-            yield _in_python(torch_report, "torch", "core")
-        for file in self.packages.files.values():
-            opener = self._table.opener(file.relative)
-            shared = self._system.read(file.path) if opener else self._entry_point(file, core)
-            if opener and shared and shared.machine in (None, self._bare.machine):
-                yield self._load_opener(file, opener)
-            elif shared and shared not in with_torch.loaded:
-                report = self.load(file.path, shared, file.distribution)
-                yield _in_python(report, file.distribution, self._role(file, core))
+    def _load_file(self, core: Patterns, file: PackageFile) -> PythonFileLoad | None:
+        opener = self._table.opener(file.relative)
+        shared = self._system.read(file.path) if opener else self._entry_point(file, core)
+        if opener and shared and shared.machine in (None, self._bare.machine):
+            return self._load_opener(file, opener)
+        if shared and shared not in self._torch[0].loaded:
+            report = self.load(file.path, shared, file.distribution)
+            return _in_python(report, file.distribution, self._role(file, core))
+        return None
 
     def load(self, path: str, shared: SharedObject, distribution: str, thorough: bool = False) -> FileLoad:
         if shared.machine not in (None, self._bare.machine):

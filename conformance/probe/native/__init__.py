@@ -12,6 +12,7 @@ python_libraries  the shared libraries of a Python environment, by distribution
 needs             which distributions a job needs, and which merely came along
 backends          the GPU backends that a program opens by name
 wheel_files       the files that a distribution's RECORD lists
+shares            `in_shares(work, items)`: `map`, divided among forks
 
 Everything goes through a `Host`, so it gives the same answer on a machine, in a folder and in an image.
 """

@@ -69,6 +69,7 @@ class CodeReader:
 
     A container is the GPU code of about one source file, given as the list of codes that it was built for. A code is
     any word that the vendor's `Gpu` understands. The methods that read may raise `CorruptBinary` or `CannotUnpack`.
+    They may run in a fork, so `facts` cannot rest on what they have seen.
     """
 
     # The ELF machines of its bare GPU code. Such a file is shown to no other reader.
