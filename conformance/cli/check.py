@@ -9,6 +9,7 @@ from ..report.formats import Destinations
 from ..report.progress import progress_line
 from ..runner.options import Options
 from ..runner.run import check_targets
+from ..targets.local import started_early
 from ..targets.schemes import parse_targets
 from . import options as shared
 
@@ -61,8 +62,8 @@ def check(
         from ..targets.remote.kubernetes import publish as publishing  # only then, for the time that it takes
 
         nodes = publishing.nodes_to_publish(targets)
-    with progress_line(logged=len(targets) > 1) as progress:
-        report = check_targets(targets, shared.profile_specs(profile, overrides), load_registry(), options, progress)
+    with progress_line(logged=len(targets) > 1) as progress, started_early(targets) as ready:
+        report = check_targets(ready, shared.profile_specs(profile, overrides), load_registry(), options, progress)
     if publish:
         report = publishing.publish(report, nodes, jobs)
     if earlier:

@@ -51,17 +51,25 @@ def _collect(order: dict[str, Any], head_start: HeadStart, supervisor: Superviso
         host = RootedHost(order["root"], order["env"], order["python"])
     else:
         host = LiveHost({**os.environ, **order["env"]}, order["python"], order["own_bin"], order["timeout"])
-    for collector in sorted(order["collectors"], key=lambda collector: collector["uses_python"]):
-        if collector["uses_python"]:
-            # Nobody supervises this process, and a folder on PATH may be on a file server that hangs.
-            signal.alarm(int(order["timeout"]) + _WORKER_GRACE_SECONDS)
-            host.python_fact  # noqa: B018 - asked once here, while the others already run, and inherited by the forks
-            signal.alarm(0)
-        supervisor.start(collector["name"], partial(_run_collector, collector, host), order["timeout"])
+
+    def start_collectors(using_python: bool) -> None:
+        for collector in order["collectors"]:
+            if collector["uses_python"] == using_python:
+                supervisor.start(collector["name"], partial(_run_collector, collector, host), order["timeout"])
+
+    start_collectors(using_python=False)
     imports = order.get("head_start")
-    python = host.python_fact.data if imports and room_for_processes() > 1 else None
-    if imports and python and python.find(imports[0]):
-        head_start.begin(python.executable, order["env"], imports)
+    if imports or any(collector["uses_python"] for collector in order["collectors"]):
+        # Nobody supervises this process, and a folder on PATH may be on a file server that hangs.
+        signal.alarm(int(order["timeout"]) + _WORKER_GRACE_SECONDS)
+        host.python_fact  # noqa: B018 - asked once here, while the others already run, and inherited by the forks
+        signal.alarm(0)
+    if imports is not None and room_for_processes() > 1:
+        if not imports:
+            head_start.begin(None, order["env"], [])
+        elif (python := host.python_fact.data) and python.find(imports[0]):
+            head_start.begin(python.executable, order["env"], imports)
+    start_collectors(using_python=True)
     for name, event in supervisor.events():
         emit({"collector": name, **event})
 

@@ -13,6 +13,7 @@ from typing import Any, Sequence
 BOOTSTRAP = "import sys;sys.path[:]=filter(None,sys.path);exec(eval(sys.stdin.buffer.readline()))"
 # No marshalled dict starts with it.
 _ZLIB_HEADER = b"x"
+_EMPTY_PACKAGE = (True, "", b"", b"")
 
 
 class BundleImporter:
@@ -46,7 +47,10 @@ class BundleImporter:
         if body.startswith(_ZLIB_HEADER):
             body = importlib.import_module("zlib").decompress(body)
         message: dict[str, Any] = marshal.loads(body)
-        self.modules.update(message.pop("modules", {}))
+        for name, module in message.pop("modules", {}).items():
+            self.modules[name] = module
+            for depth in range(1, name.count(".") + 1):  # a package is sent only if something imports it by name
+                self.modules.setdefault(name.rsplit(".", depth)[0], _EMPTY_PACKAGE)
         return message
 
 

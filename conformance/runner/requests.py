@@ -47,18 +47,20 @@ def checks_in_play(registry: Registry, options: Options) -> set[str]:
     return in_play
 
 
-def likely_imports(registry: Registry, profiles: Sequence[Profile], options: Options) -> tuple[str, ...]:
-    """The default framework's, if a workload that runs in it is asked for."""
-    framework = registry.shared.frameworks.get(DEFAULT_FRAMEWORK)
-    names = {
-        each.name
+def likely_imports(registry: Registry, profiles: Sequence[Profile], options: Options) -> tuple[str, ...] | None:
+    """As `CollectOrder.head_start`: the default framework's, or none on a bare host, if a workload needs that."""
+    with_python = [profile for profile in profiles if profile.has("python")]
+    declared = {name for each in with_python or profiles for name, table in each.smoke.workloads() if not table.is_off}
+    runtimes = {
+        each.runtime
         for each in registry.workloads.values()
-        if each.runtime == DEFAULT_FRAMEWORK and not isinstance(each, MultiHostWorkload)
+        if each.name in declared and not isinstance(each, MultiHostWorkload)
         if options.wants(each.id) and not options.skips(each.id)
     }
-    declared = (each for profile in profiles if profile.has("python") for each in profile.smoke.workloads())
-    is_asked_for = any(name in names and not settings.is_off for name, settings in declared)
-    return framework.imports if framework and options.smoke and is_asked_for else ()
+    if not with_python:
+        return () if "any" in runtimes else None
+    framework = registry.shared.frameworks.get(DEFAULT_FRAMEWORK)
+    return framework.imports if framework and DEFAULT_FRAMEWORK in runtimes else None
 
 
 def _request(collector: Collector, context: Context) -> Request | None:

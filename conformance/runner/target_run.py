@@ -93,7 +93,8 @@ class Visit:
         collectors = [
             (each, request) for each, request in collectors if not each.only_for or in_play & {*each.only_for}
         ]
-        imports = likely_imports(self.registry, profiles, options) if self.target.live and self.scope == "host" else ()
+        runs_workloads = self.target.live and self.scope == "host" and options.smoke
+        imports = likely_imports(self.registry, profiles, options) if runs_workloads else None
         facts = session.collect(
             CollectOrder(collectors, options.timeout or COLLECT_SECONDS, options.python, options.env, imports)
         )

@@ -1,6 +1,7 @@
 """A child process with an agent at its far end: a local Python, or a client such as ssh."""
 
 import contextlib
+import fcntl
 import os
 import select
 import signal
@@ -14,6 +15,8 @@ from ..probe import redact
 from ..probe.channel import Decoder, Event
 
 _STDERR_TAIL_BYTES = 2000
+# The most that Linux allows by default.
+_LARGE_PIPE_BYTES = 2**20
 _SECONDS_TO_LEAVE = 4
 _SECONDS_TO_OBEY = 1
 
@@ -71,13 +74,19 @@ class AgentProcess:
         self._stdin, self._stdout, self._stderr = self._process.stdin, self._process.stdout, self._process.stderr
         os.set_blocking(self._stdin.fileno(), False)
         self._decoder = Decoder()
-        self._complaint = b""
+        self._complaint = self._backlog = b""
         # Only an agent that answers is worth waiting for at the end.
         self._answers = False
 
+    def send_ahead(self, message: bytes) -> None:
+        """Send without waiting. What the pipe has no room for goes before the next order."""
+        with contextlib.suppress(AttributeError, OSError):
+            fcntl.fcntl(self._stdin, fcntl.F_SETPIPE_SZ, _LARGE_PIPE_BYTES)
+        self._backlog = bytes(self._send(memoryview(self._backlog + message)))
+
     def exchange(self, message: bytes, patience: float) -> Iterator[Event]:
         """Send an order and yield the events of its answer. `patience` is the longest silence allowed."""
-        unsent = memoryview(message)
+        unsent, self._backlog = memoryview(self._backlog + message), b""
         poller = select.poll()
         poller.register(self._stdin, select.POLLOUT)
         poller.register(self._stdout, select.POLLIN)

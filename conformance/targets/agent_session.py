@@ -59,7 +59,7 @@ class AgentSession:
             "own_bin": self.own_bin,
             "timeout": order.timeout,
         }
-        if order.head_start and self.lifeline:  # an agent without one ends with this order
+        if order.head_start is not None and self.lifeline:  # an agent without one ends with this order
             modules |= gather([f"{PROBE}.worker"], self.same_python)
             message["head_start"] = list(order.head_start)
         return Facts(facts | dict(_facts_in(self._order(message, modules, order.timeout + GRACE_SECONDS))))
@@ -76,12 +76,14 @@ class AgentSession:
     def take_turn(self, turn: dict[str, Any], patience: float) -> Iterator[Event]:
         return self.exchange(encode(turn, not self.same_python), patience)
 
+    def opening(self) -> bytes:
+        """The agent itself. It goes before the first order, unless the caller asks for it sooner and sends it."""
+        agent = gather([PROBE, f"{PROBE}.agent"], self.same_python)
+        self._sent.update(agent)
+        return pack(agent, f"{PROBE}.agent", compress=not self.same_python)
+
     def _order(self, message: dict[str, Any], modules: dict[str, Module], patience: float) -> Iterator[Event]:
-        compress, code = not self.same_python, b""
-        if not self._sent:
-            agent = gather([PROBE, f"{PROBE}.agent"], self.same_python)
-            code = pack(agent, f"{PROBE}.agent", compress=compress)
-            self._sent.update(agent)
+        compress, code = not self.same_python, b"" if self._sent else self.opening()
         unsent = {name: module for name, module in modules.items() if name not in self._sent}
         self._sent.update(unsent)
         # Apart from the order, since it is the same for every target and is packed once.

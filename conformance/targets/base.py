@@ -31,7 +31,8 @@ class CollectOrder:
     python: str | None = None
     env: Mapping[str, str] = field(default_factory=dict)
     # Modules that workloads are likely to need, which the user's Python may begin to import meanwhile.
-    head_start: Sequence[str] = ()
+    # With none, the target's own Python starts for workloads that need no framework. None starts nothing.
+    head_start: Sequence[str] | None = None
 
 
 class Session(Protocol):

@@ -2,11 +2,15 @@
 
 import importlib.util
 import marshal
+import os
 import re
+import struct
 import threading
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from functools import cache, lru_cache
 from importlib.machinery import SourceFileLoader
+from pathlib import Path
 from typing import TypeAlias
 
 from ..probe.importer import encode, opening
@@ -16,10 +20,10 @@ PROBE = "conformance.probe"
 # Is a package, source, bytecode magic, bytecode.
 Module: TypeAlias = tuple[bool, str, bytes, bytes]
 
-_EMPTY_PACKAGE: Module = (True, "", b"", b"")
 # A fleet's visits start together, and would each do the work before the first had cached it.
 _preparing = threading.Lock()
 _IMPORT = re.compile(r"^[ \t]*(?:from (\.*[\w.]*) import (\([^)]*\)|.*)|import ([\w.]+))", re.M)
+_find_spec = cache(importlib.util.find_spec)
 
 
 def gather(names: Iterable[str], with_bytecode: bool) -> dict[str, Module]:
@@ -37,8 +41,7 @@ def gather(names: Iterable[str], with_bytecode: bool) -> dict[str, Module]:
                 compiled = (importlib.util.MAGIC_NUMBER, _bytecode(loader)) if with_bytecode else (b"", b"")
                 modules[name] = (is_package, source, *compiled)
                 pending += imports
-    parents = {name.rsplit(".", depth)[0] for name in modules for depth in range(1, name.count(".") + 1)}
-    return {**dict.fromkeys(sorted(parents), _EMPTY_PACKAGE), **modules}
+    return modules
 
 
 def pack(modules: dict[str, Module], main: str | None = None, *, compress: bool) -> bytes:
@@ -57,7 +60,7 @@ def _pack(entries: tuple[tuple[str, Module], ...], main: str | None, compress: b
 
 @cache
 def _read(name: str) -> tuple[SourceFileLoader, bool, str, list[str]]:
-    spec = importlib.util.find_spec(name)
+    spec = _find_spec(name)
     if spec is None or spec.origin is None or not spec.origin.endswith(".py"):
         raise ImportError(f"there is no Python source for the module {name}")
     loader = SourceFileLoader(name, spec.origin)
@@ -68,6 +71,12 @@ def _read(name: str) -> tuple[SourceFileLoader, bool, str, list[str]]:
 
 @cache
 def _bytecode(loader: SourceFileLoader) -> bytes:
+    """Python's own cached copy if that is current, which saves loading the code only to write it out again."""
+    with suppress(OSError, NotImplementedError, struct.error):
+        source, cached = os.stat(loader.path), Path(importlib.util.cache_from_source(loader.path)).read_bytes()
+        header = importlib.util.MAGIC_NUMBER + struct.pack("<III", 0, int(source.st_mtime), source.st_size)
+        if cached.startswith(header):
+            return cached[len(header) :]
     return marshal.dumps(loader.get_code(loader.name))
 
 
@@ -76,9 +85,9 @@ def _own_imports(source: str, package: str) -> Iterator[str]:
     for origin, members, plain in _IMPORT.findall(source):
         name = importlib.util.resolve_name(origin or plain, package)
         if f"{name}.".startswith(f"{PROBE}.") or (top != "conformance" and name.partition(".")[0] == top):
-            spec = importlib.util.find_spec(name)
+            spec = _find_spec(name)
             if spec and spec.origin:
                 yield name
             if spec and spec.submodule_search_locations is not None:
                 submodules = (f"{name}.{member}" for member in re.findall(r"\w+", members))
-                yield from filter(importlib.util.find_spec, submodules)
+                yield from filter(_find_spec, submodules)

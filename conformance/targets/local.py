@@ -2,17 +2,17 @@
 
 import os
 import sys
-from collections.abc import Iterator, Mapping
-from contextlib import AbstractContextManager, closing, contextmanager
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import AbstractContextManager, ExitStack, closing, contextmanager, nullcontext, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from ..errors import UsageError
+from ..errors import TargetError, UsageError
 from ..probe import redact
 from ..probe.importer import BOOTSTRAP
 from .agent_process import AgentProcess
 from .agent_session import AgentSession
-from .base import Session
+from .base import Session, Target
 
 
 @contextmanager
@@ -20,7 +20,9 @@ def local_session(root: Path | None = None, env: Mapping[str, str] | None = None
     """An agent on this tool's own Python. With `root`, it reads that folder, whose whole environment is `env`."""
     with closing(AgentProcess([sys.executable, "-I", "-S", "-B", "-c", BOOTSTRAP])) as process:
         folder = str(root.resolve()) if root else None
-        yield AgentSession(process.exchange, same_python=True, root=folder, base_env=env or {}, own_bin=_own_bin())
+        session = AgentSession(process.exchange, same_python=True, root=folder, base_env=env or {}, own_bin=_own_bin())
+        process.send_ahead(session.opening())
+        yield session
 
 
 class LocalTarget:
@@ -28,8 +30,21 @@ class LocalTarget:
     live = True
     is_image = False
 
+    def __init__(self, started: Session | None = None) -> None:
+        self._started = started
+
     def connect(self) -> AbstractContextManager[Session]:
-        return local_session()
+        return nullcontext(self._started) if self._started else local_session()
+
+
+@contextmanager
+def started_early(targets: Sequence[Target]) -> Iterator[Sequence[Target]]:
+    """Where this machine is the only target, its agent loads while the plugins and profiles do. It serves one visit."""
+    with ExitStack() as stack:
+        if len(targets) == 1 and isinstance(targets[0], LocalTarget):
+            with suppress(TargetError):  # the visit meets it again, and reports it
+                targets = [LocalTarget(stack.enter_context(local_session()))]
+        yield targets
 
 
 @dataclass(frozen=True)

@@ -1,5 +1,7 @@
 """Broken plugins, found through real entry points."""
 
+import py_compile
+
 import pytest
 
 from support.cli import check
@@ -52,3 +54,19 @@ def test_a_broken_plugin_is_an_error_and_stops_nothing_else(changes, culprit, wo
     assert (outcome.code, outcome.having("error")) == (3, {culprit})
     assert words in outcome.one(culprit)["message"]
     assert outcome.one("kernel.version")["status"] == "pass"
+
+
+@pytest.mark.system
+def test_a_package_that_one_collector_imports_is_not_emptied_by_its_neighbour(tmp_path):
+    uses_package = COLLECTOR.replace("'hello'", "WORD") + "from . import WORD\n"
+    write_tree(tmp_path, {"ours/__init__.py": "WORD = 'shared'", "ours/one.py": uses_package, "ours/two.py": COLLECTOR})
+    wiring = "plugin = Plugin(checks=[thing], collectors=[Collector('mine', 'ours.one'), Collector('b', 'ours.two')])"
+    assert with_plugin(tmp_path, HEALTHY + wiring).one("mine.thing")["message"] == "shared"
+
+
+@pytest.mark.system
+def test_a_collector_that_was_edited_is_not_sent_from_stale_bytecode(tmp_path):
+    write_tree(tmp_path, {"mine_collect.py": COLLECTOR})
+    py_compile.compile(tmp_path / "mine_collect.py", doraise=True)
+    outcome = with_plugin(tmp_path, collector=COLLECTOR.replace("hello", "good morning"))
+    assert outcome.one("mine.thing")["message"] == "good morning"

@@ -9,7 +9,8 @@ from importlib.util import resolve_name
 import pytest
 
 from conformance.plugins.registry import load_registry
-from conformance.targets.bundle import PROBE, gather
+from conformance.probe.importer import BOOTSTRAP
+from conformance.targets.bundle import PROBE, gather, pack
 from support.cli import REPO
 from support.rigs import oldest_python
 
@@ -153,21 +154,15 @@ def test_vendors_have_one_shape(folder):
 
 
 def test_what_travels_loads_on_python_38_with_nothing_installed():
-    sources = {name: (module[0], module[1]) for name, module in travelling_modules().items()}
-    program = f"""
-import sys, importlib, importlib.util
+    program = """
+import sys, importlib
 from unittest.mock import MagicMock
-sys.modules.update({{name: MagicMock() for name in ("torch", "torch.nn")}})
-sources = {sources!r}
-class Finder:
-    def find_spec(self, name, path=None, target=None):
-        return name in sources and importlib.util.spec_from_loader(name, self, is_package=sources[name][0]) or None
-    def create_module(self, spec): pass
-    def exec_module(self, module): exec(compile(sources[module.__name__][1], module.__name__, "exec"), vars(module))
-sys.meta_path.insert(0, Finder())
-for name in sources: importlib.import_module(name)
+sys.modules.update({name: MagicMock() for name in ("torch", "torch.nn")})
+def serve(importer):
+    for name in importer.modules: importlib.import_module(name)
 """
-    done = subprocess.run([oldest_python(), "-I", "-S", "-"], input=program, text=True, capture_output=True)
+    bundle = pack({**travelling_modules(), "load_all": (False, program, b"", b"")}, "load_all", compress=False)
+    done = subprocess.run([oldest_python(), "-I", "-S", "-c", BOOTSTRAP], input=bundle, capture_output=True)
     assert done.returncode == 0, done.stderr
 
 

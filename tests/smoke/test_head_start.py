@@ -4,6 +4,10 @@ import sys
 
 import pytest
 
+from conformance.plugins.registry import load_registry
+from conformance.profile_loading.profiles import ProfileSpec, load
+from conformance.runner.options import Options
+from conformance.runner.requests import likely_imports
 from support.files import write_tree
 from support.in_process import check
 
@@ -35,3 +39,17 @@ def test_a_failed_import_is_still_the_workloads_failure(options, status, importe
     finding = outcome.one("smoke.inference")
     assert (finding["status"], log.exists()) == (status, imported)
     assert ("import torch failed: ImportError: this build is broken" in finding["message"]) == imported
+
+
+@pytest.mark.parametrize(
+    ("profile", "options", "imports"),
+    [
+        ("h100", Options(), ("torch",)),
+        ("h100+node", Options(), ()),
+        ("h100", Options(only=("driver",)), None),
+        ("h100+node", Options(skip=("smoke",)), None),
+    ],
+)
+def test_what_starts_early_follows_the_workloads_asked_for(profile, options, imports):
+    registry = load_registry()
+    assert likely_imports(registry, [load(ProfileSpec(profile), registry).profile], options) == imports

@@ -9,15 +9,14 @@ from __future__ import annotations
 import contextlib
 import json
 import os
-import sys
 import time
 from functools import partial
 from typing import Any
 
 from ..channel import MARKER, Emit
-from ..importer import BOOTSTRAP, BundleImporter, encode, opening
-from ..live import without_working_folder
+from ..importer import BundleImporter, encode
 from ..supervisor import Supervisor
+from ..worker_start import become_python, opening_of
 
 RESIDENT = "conformance.probe.multi_host.resident"
 
@@ -25,10 +24,10 @@ RESIDENT = "conformance.probe.multi_host.resident"
 def attend(order: dict[str, Any], importer: BundleImporter, supervisor: Supervisor, emit: Emit) -> None:
     """Take turns until one says to leave. The first is `order` itself."""
     reading, writing = os.pipe()
-    supervisor.start("resident", partial(_become_resident, order, reading), order["timeout"])
+    supervisor.start("resident", partial(become_python, order, reading), order["timeout"])
     os.close(reading)
     os.set_blocking(writing, False)  # a resident that hangs must not hold us
-    unsent = opening(importer.modules["conformance.probe.importer"][1], RESIDENT, importer.modules) + encode(order)
+    unsent = opening_of(RESIDENT, importer) + encode(order)
     turn: dict[str, Any] | None = {"commands": [], "wait": 0}
     while turn and not turn.get("leave"):
         for command in turn["commands"]:
@@ -58,11 +57,3 @@ def _send(pipe: int, unsent: bytes) -> bytes:
         except BrokenPipeError:
             return b""  # the supervisor reports its end
     return unsent
-
-
-def _become_resident(order: dict[str, Any], commands: int, events: int) -> None:
-    os.dup2(commands, 0)
-    os.dup2(events, 1)
-    env = {name: value for name, value in {**os.environ, **order["env"]}.items() if value is not None}
-    python = [order["python"]] if order["python"] else [sys.executable, "-I", "-S"]
-    os.execve(python[0], [*python, "-B", "-c", BOOTSTRAP], without_working_folder(env))
