@@ -8,6 +8,7 @@ from typing import Annotated
 import typer
 
 from ..errors import TargetError, UsageError
+from ..plugins.phrases import counted, listed
 from ..plugins.registry import load_registry
 from ..report.model import EXIT_CODES, Verdict
 from ..report.output import show, tell
@@ -23,7 +24,6 @@ from ..targets.snapshot.target import SnapshotTarget
 from . import options as shared
 
 _MAX_SHOWN_LENGTH = 300
-_MAX_NAMES_SHOWN = 3
 _SIDE = "A snapshot file, or any one target."
 
 
@@ -114,11 +114,10 @@ def _text(comparison: Comparison, a: str, b: str) -> str:
     lines = [side("---", a), side("+++", b)] if comparison.differences else []
     for each in comparison.differences:
         lines += [terminal.paint(printable(each.fact), "bold"), side("  -", each.a), side("  +", each.b)]
-    count = len(comparison.differences)
-    lines.append(f"{count or 'No'} difference{'' if count == 1 else 's'} in {comparison.compared} facts.")
-    if names := comparison.uncompared:
-        more = f" and {len(names) - _MAX_NAMES_SHOWN} more" if len(names) > _MAX_NAMES_SHOWN else ""
-        note = f"Not known on both sides: {', '.join(names[:_MAX_NAMES_SHOWN])}{more}."
+    found = counted(len(comparison.differences), "difference") if comparison.differences else "No differences"
+    lines.append(f"{found} in {counted(comparison.compared, 'fact')}.")
+    if comparison.uncompared:
+        note = f"Not known on both sides: {listed(comparison.uncompared)}."
         lines.append(terminal.paint(terminal.wrap(note, 0), "dim"))
     lines += [terminal.paint(terminal.wrap(f"On both sides, {failure}", 0), "error") for failure in comparison.failures]
     return "\n".join(lines) + "\n"
