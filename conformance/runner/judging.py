@@ -17,6 +17,8 @@ from .options import Options, selects
 from .unjudged import unjudged
 
 NOT_DECLARED = "the profile asks for nothing here"
+# What code raises on a fact that lacks a key, or holds a value of another type.
+MISSHAPEN = (LookupError, TypeError, AttributeError, ValueError)
 _BLOCKING = (Status.FAIL, Status.ERROR)
 
 Yielded = TypeVar("Yielded")
@@ -111,8 +113,8 @@ class Judgement:
         if check.machine and self.context.scope == "image":
             self.record(check.id, [skipped("an image has no machine to judge")])
         elif context := self.admit(check):
-            found = (self._hindsight.forgive(check, finding) for finding in guarded(lambda: check.judge(context)))
-            findings = [self._excused(check, finding) for finding in found]
+            found = guarded(lambda: check.judge(context), on_snapshot=context.facts.taken is not None)
+            findings = [self._excused(check, self._hindsight.forgive(check, finding)) for finding in found]
             self.record(check.id, findings or [skipped(NOT_DECLARED)])
 
     def _excused(self, check: Check, finding: Finding) -> Finding:
@@ -145,17 +147,33 @@ class Judgement:
             return set()
 
 
-def guarded(judge: Callable[[], Iterable[Yielded]]) -> Iterator[Yielded | Finding]:
+def guarded(judge: Callable[[], Iterable[Yielded]], on_snapshot: bool = False) -> Iterator[Yielded | Finding]:
     """What a plugin's function yields, then a finding for the unreadable fact or the crash that cut it short."""
     try:
         for item in judge():
             if not isinstance(item, Finding | Job):
-                raise TypeError(f"it yielded {item!r}, which is not a finding")
+                yield _crashed(TypeError(f"it yielded {item!r}, which is not a finding"))
+                return
             yield item
     except Undetermined as undetermined:
         yield undetermined_finding(undetermined, required=undetermined.fact.state is not State.UNAVAILABLE)
     except (Exception, SystemExit) as error:
-        yield errored(f"the check crashed: {type(error).__name__}: {error}", fix="Report this to the check's authors.")
+        yield _misread(error) if on_snapshot and isinstance(error, MISSHAPEN) else _crashed(error)
+
+
+def _crashed(error: BaseException) -> Finding:
+    return errored(f"the check crashed: {type(error).__name__}: {error}", fix="Report this to the check's authors.")
+
+
+def _misread(error: Exception) -> Finding:
+    fix = "Take the snapshot again. If an unedited one gives this too, report it to the check's authors."
+    return errored(f"the snapshot may be damaged: {misshapen(error)}", fix=fix)
+
+
+def misshapen(error: Exception) -> str:
+    if isinstance(error, KeyError):
+        return f"a fact lacks the key {error}"
+    return f"a fact is not of the expected form ({type(error).__name__}: {error})"
 
 
 def waive(result: Result, waivers: Iterable[Waiver]) -> Result:

@@ -15,6 +15,7 @@ from ..probe.python_env import canonical_name
 from ..profile.writing import toml_key, toml_value
 from ..profile_loading.profiles import LoadedProfile, ProfileSpec
 from ..report.wording import printable
+from ..runner.judging import MISSHAPEN, misshapen
 from ..versions import Ordering, VersionRange, numeric
 
 # The layer for a target with no Python stack.
@@ -46,6 +47,13 @@ class Draft(NamedTuple):
 
 def draft(context: Context, base: LoadedProfile, registry: Registry, origin: str) -> Draft:
     """Raises `Undetermined` or `TargetError` if the target is too broken to describe."""
+    try:
+        return _draft(context, base, registry, origin)
+    except MISSHAPEN as error:
+        raise TargetError(f"{misshapen(error)}. If it is a snapshot, it may be damaged: take it again.") from error
+
+
+def _draft(context: Context, base: LoadedProfile, registry: Registry, origin: str) -> Draft:
     vendor = context.vendor
     parents = [
         part.lower() if part.lower() in registry.profiles else os.path.abspath(part)

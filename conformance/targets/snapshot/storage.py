@@ -10,7 +10,7 @@ from ...errors import UsageError
 from ...files import read_text
 from ...probe import Fact
 from ...probe.facts import HUNG
-from .model import FIRST_RELEASE_CHECKS, Snapshot
+from .model import FIRST_RELEASE_CHECKS, Snapshot, collector_of
 
 FORMAT = 1
 MAX_BYTES = 32 * 2**20
@@ -70,6 +70,9 @@ def loads(text: str) -> Snapshot:
     if not isinstance(checks, list) or not all(isinstance(check, str) for check in checks):
         raise ValueError("is damaged: `checks` is not a list of ids")
     facts = {name: _with_cause(name, _fact(name, each)) for name, each in body["facts"].items()}
+    for name, fact in facts.items():
+        if fact.is_known and not all(isinstance(each, str) for each in _names_and_versions(name, fact.data)):
+            raise ValueError(f"is damaged: in the fact {name[:100]}, a package's name or version is not text")
     return Snapshot(facts=facts, checks=frozenset(checks), **{key: body[key] for key in _HEADER_TYPES})
 
 
@@ -91,6 +94,18 @@ def _parse(text: str) -> Any:
     if level:
         raise ValueError(too_deep)
     return body
+
+
+def _names_and_versions(name: str, data: Any) -> list[Any]:
+    """Of the packages in a fact. Checks only quote these or look them up, so a null would not stop one from passing."""
+    if name == "binaries.python" and isinstance(data, list):
+        return [each.get(key) for each in data if isinstance(each, dict) for key in ("name", "version")]
+    if collector_of(name) not in ("python", "stack") or name == "stack.copies" or not isinstance(data, dict):
+        return []
+    if name == "python.packages":
+        return list(data.values())
+    packages = data.values() if name == "stack.packages" else [data]
+    return [each.get("version") for each in packages if isinstance(each, dict)]
 
 
 def _with_cause(name: str, fact: Fact) -> Fact:
