@@ -4,8 +4,9 @@ from __future__ import annotations
 
 import re
 
-# Each occurrence of these adds to the earlier ones. For any other parameter the last one wins.
-_CUMULATIVE = re.compile(r"console|hugepagesz|hugepages|memmap|pci|video|.*blacklist")
+# Each occurrence of these adds to the earlier ones. For any other parameter the last one wins, and
+# module_blacklist is one of those: the kernel keeps it as a single string.
+_CUMULATIVE = re.compile(r"console|hugepagesz|hugepages|memmap|pci|video|(?!module_).*blacklist")
 
 
 def parameter_values(cmdline: str, name: str) -> list[str]:
@@ -17,7 +18,13 @@ def parameter_values(cmdline: str, name: str) -> list[str]:
         key, _, value = word.replace('"', "").partition("=")
         if key.replace("-", "_") == wanted:
             values.append(value)
+    if wanted == "intel_iommu":  # its options add up, except that off undoes on, and sm_off undoes sm_on
+        return [each for place, each in enumerate(values) if not _switches([each]) & _switches(values[place + 1 :])]
     return values if _CUMULATIVE.fullmatch(wanted) else values[-1:]
+
+
+def _switches(values: list[str]) -> set[str]:
+    return {re.sub("(on|off)$", "", option) for value in values for option in value.split(",")}
 
 
 def has_value(values: list[str], wanted: str) -> bool:

@@ -30,7 +30,7 @@ def collect(host: Host, request: Request) -> Collected:
     for name in request["modules"]:
         yield f"module.{name}", _module(host, listed, name.replace("-", "_"))
     for name in request["sysctl"]:
-        setting = host.read("/proc/sys/" + (name if "/" in name else name.replace(".", "/")))
+        setting = host.read(_sysctl_path(name))
         if setting.is_absent and not host.is_dir("/proc/sys"):
             setting = unavailable("there is no /proc/sys", setting.source)
         yield f"sysctl.{name}", setting.map(partial(safe_value, name)).map(lambda text: " ".join(text.split()))
@@ -49,6 +49,12 @@ def _release(host: Host) -> Fact:
 
 def _parameter(name: str, cmdline: str) -> list[str] | None:
     return [safe_value(name, value) for value in parameter_values(cmdline, name)] or None
+
+
+def _sysctl_path(name: str) -> str:
+    """As sysctl reads a name: where dots separate its parts, a slash stands for a dot, as in a VLAN's eth0/100."""
+    is_dotted = "." in name.partition("/")[0]
+    return "/proc/sys/" + (name.translate(str.maketrans("./", "/.")) if is_dotted else name)
 
 
 def _module(host: Host, listed: Fact, name: str) -> Fact:

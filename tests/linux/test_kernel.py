@@ -17,6 +17,11 @@ from support.nvidia import proc_entries
         ('iommu = "pt"', 'title="a iommu=pt"', "fail"),
         ('intel_iommu = "on"', "intel-iommu=sm_on,on", "pass"),
         ('"modprobe.blacklist" = "nouveau"', "modprobe.blacklist=nouveau modprobe.blacklist=b43", "pass"),
+        ('module_blacklist = "nouveau"', "module_blacklist=b43,nouveau", "pass"),
+        ('module_blacklist = "nouveau"', "module_blacklist=nouveau module_blacklist=b43", "fail"),
+        ('intel_iommu = "on"', "intel_iommu=on intel_iommu=igfx_off", "pass"),
+        ('intel_iommu = "on"', "intel_iommu=on intel_iommu=off intel_iommu=igfx_off", "fail"),
+        ('intel_iommu = "sm_on"', "intel_iommu=sm_on intel_iommu=sm_off", "fail"),
         ("nomodeset = false", "ro", "pass"),
         ("nomodeset = false", "nomodeset", "fail"),
         ("nomodeset = true", "nomodeset", "pass"),
@@ -54,6 +59,14 @@ def test_modules(entries, status, tmp_path):
 def test_sysctl(value, status, tmp_path):
     root = write_tree(tmp_path, {"/proc/sys/kernel/numa_balancing": value} if value else {"/proc/sys/kernel": None})
     assert judge('kernel.sysctl = {"kernel.numa_balancing" = 0}', root=root).one("kernel.sysctl").status == status
+
+
+@pytest.mark.parametrize("name", ["net.ipv4.conf.eth0/100.rp_filter", "net/ipv4/conf/eth0.100/rp_filter"])
+@pytest.mark.parametrize(("value", "status"), [("2\n", "pass"), ("1\n", "fail")])
+def test_a_sysctl_of_an_interface_with_a_dot_in_its_name(name, value, status, tmp_path):
+    root = write_tree(tmp_path, {"/proc/sys/net/ipv4/conf/eth0.100/rp_filter": value})
+    finding = judge(f'kernel.sysctl = {{"{name}" = 2}}', root=root).one("kernel.sysctl")
+    assert (finding.status, finding.observed) == (status, value.strip())
 
 
 @pytest.mark.parametrize(("release", "status"), [("5.15.0-101-generic", "pass"), ("5.4.0", "fail"), ("odd", "error")])
