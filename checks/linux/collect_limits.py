@@ -11,8 +11,8 @@ def collect(host: Host, request: Request) -> Collected:
         for name in ("shm", "memlock", "nofile"):
             yield name, absent("the target", "limits need a live target")
         return
-    yield "memlock", known(resource.getrlimit(resource.RLIMIT_MEMLOCK)[0], "ulimit -l")
-    yield "nofile", known(resource.getrlimit(resource.RLIMIT_NOFILE)[0], "ulimit -n")
+    yield "memlock", known(_soft_limit(resource.RLIMIT_MEMLOCK), "ulimit -l")
+    yield "nofile", known(_soft_limit(resource.RLIMIT_NOFILE), "ulimit -n")
     try:
         shm = os.statvfs("/dev/shm")
     except FileNotFoundError:
@@ -21,3 +21,8 @@ def collect(host: Host, request: Request) -> Collected:
         yield "shm", from_os_error(error, "/dev/shm")
     else:
         yield "shm", known(shm.f_blocks * shm.f_frsize or -1, "/dev/shm")  # a tmpfs with no limit has no blocks
+
+
+def _soft_limit(kind: int) -> int:
+    limit = resource.getrlimit(kind)[0]
+    return -1 if limit == resource.RLIM_INFINITY else limit  # which is a large number from Python 3.15

@@ -2,11 +2,14 @@
 
 import json
 import os
+import resource
 import sys
 
 import pytest
 
 from conformance.api.testing import judge
+from conformance.probe import LiveHost
+from conformance_checks.linux import collect_limits
 from support.files import Link, python_entries, write_profile, write_tree
 from support.in_process import check
 from support.rigs import oldest_python
@@ -40,6 +43,16 @@ def test_a_secret_can_be_required_and_is_never_shown():
 )  # fmt: skip
 def test_limits(name, fact, want, status):
     assert judge(f"limits.{name} = {want}", facts={f"limits.{name}": fact}).one(f"limits.{name}").status == status
+
+
+@pytest.mark.parametrize(
+    ("infinity", "limit", "recorded"), [(-1, -1, -1), (2**64 - 1, 2**64 - 1, -1), (2**64 - 1, 65536, 65536)]
+)
+def test_no_limit_is_recorded_alike_before_and_from_python_3_15(infinity, limit, recorded, monkeypatch):
+    monkeypatch.setattr(resource, "RLIM_INFINITY", infinity)
+    monkeypatch.setattr(resource, "getrlimit", lambda kind: (limit, infinity))
+    facts = dict(collect_limits.collect(LiveHost({}), {}))
+    assert facts["memlock"].value == facts["nofile"].value == recorded
 
 
 def test_live_limits_are_read_and_those_of_a_folder_skip(tmp_path):
