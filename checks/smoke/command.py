@@ -41,7 +41,9 @@ def run(task: Task) -> Iterator[Finding]:
         secrets = secrets_of(argv, env)
         finding = _judge(settings, reply.value, secrets)
         if settings["same_output"] and not finding.is_problem:
-            output = _SANITIZER_LINE.sub("", reply.value["stdout"])
+            output = reply.value["stdout"]
+            if settings["sanitizer"]:
+                output = _SANITIZER_LINE.sub("", output)
             first = first or (variant, output)
             finding = _difference(*first, output, secrets) or finding
         yield finding.but(variant=variant or None)

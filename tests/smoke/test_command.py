@@ -44,6 +44,13 @@ def test_what_the_sanitizer_finds_fails(tmp_path):
     assert results["MODE unset"]["status"] == "pass" and "Invalid __global__ read" in results["MODE=1"]["observed"]
 
 
+@pytest.mark.parametrize(("sanitizer", "status"), [("true", "pass"), ("false", "fail")])
+def test_a_line_like_the_sanitizers_is_left_out_of_the_comparison_only_under_it(sanitizer, status, tmp_path):
+    write_tree(tmp_path, {"bin/compute-sanitizer": Program('#!/bin/sh\nshift 2\nexec "$@"\n')})
+    rest = f"same_output = true\nsanitizer = {sanitizer}"
+    assert run(tmp_path, "print('=' * 20, mode)", rest, commands(tmp_path))["MODE=1"]["status"] == status
+
+
 def test_a_secret_in_its_output_is_hidden(tmp_path):
     results = run(tmp_path, "sys.exit('error: API_KEY=' + 'hun' + 'ter2')")
     assert "hunter2" not in json.dumps(results) and results["MODE=1"]["status"] == "fail"
