@@ -5,9 +5,11 @@ from __future__ import annotations
 import importlib.util
 from typing import Iterator
 
-from conformance.probe import Finding, Task, errored, failed, passed
+from conformance.probe import Finding, Task, errored, passed
 
-_TOLERANCE = 1e-2
+from .verdicts import TOLERANCES, array_error, wrong_numbers
+
+_FIX = "Use a MindSpore build made for this toolkit. If other workloads fail too, suspect the device."
 
 
 def run(task: Task) -> Iterator[Finding]:
@@ -30,15 +32,8 @@ def run(task: Task) -> Iterator[Finding]:
         task.stage(variant, "BatchMatMul")
         left, right = (generator.standard_normal(shape).astype(dtype) for shape in ((8, 4, 64, 32), (8, 4, 32, 48)))
         result = mindspore.ops.BatchMatMul()(mindspore.Tensor(left), mindspore.Tensor(right)).asnumpy()
-        reference = left.astype(float) @ right.astype(float)
-        error = float(abs(result - reference).max() / abs(reference).max())
-        if error <= _TOLERANCE:
+        error = array_error(result, left.astype(float) @ right.astype(float))
+        if error <= TOLERANCES[variant]:
             yield passed(f"MindSpore {mindspore.__version__} on {target} matches NumPy", variant=variant)
         else:
-            yield failed(
-                "wrong numbers in BatchMatMul",
-                expected=f"a relative error of at most {_TOLERANCE:g}",
-                observed=f"a relative error of {error:.2g}",
-                variant=variant,
-                fix="Use a MindSpore build made for this toolkit. If other workloads fail too, suspect the device.",
-            )
+            yield wrong_numbers("wrong numbers in BatchMatMul", error, TOLERANCES[variant], _FIX).but(variant=variant)
