@@ -63,6 +63,10 @@ class _Judge:
         for line in library_fact(self.context, "ignored").value:
             fix = "Write NAME=VALUE at the start of the line, with no export and no blanks."
             yield warned(f"{self.title} ignores this line for {line['name']}", source=line["source"], fix=fix)
+        if lines := [each["source"] for each in settings_of(self.context).values() if each.get("ends_in_crlf")]:
+            # NCCL 2.28 finds no interface named "eth0\r", and 2.32 drops the character.
+            message = f"this file has Windows line endings, which older releases of {self.title} read into each value"
+            yield warned(message, source=lines[0], fix="Convert it, as with dos2unix.")
         for name, value in self.values.items():
             if finding := judge_spelling(self.context, name, value):
                 yield finding

@@ -37,8 +37,8 @@ def judge_ports(context: Context) -> Iterator[Finding]:
         return
     findings = list(context.qualify(section.ports, partial(_own_rules, context, ports)))
     # A port that is down has been named, and is not also reported as one too few.
-    counted = ports if any(finding.is_problem for finding in findings) else active
-    findings += context.require(section.adapters, partial(_judge_count, counted))
+    present = ports if any(finding.is_problem for finding in findings) else active
+    findings += context.require(section.adapters, partial(_judge_count, present))
     for rule in (section.rate, section.firmware):
         if rule and not ports and not any(finding.is_problem for finding in findings):
             fix = "Load the adapters' driver. In a container, mount /sys."

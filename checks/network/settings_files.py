@@ -19,6 +19,7 @@ _MEANT_AS_A_SETTING = re.compile(r"\s*(?:export\s+)?([NR]CCL_\w+)\s*=")
 class NcclSetting(TypedDict):
     value: str
     source: str  # `ENVIRONMENT`, or "file:line"
+    ends_in_crlf: bool  # its line does. The value is without that, as newer releases read it
 
 
 class IgnoredLine(TypedDict):
@@ -28,7 +29,7 @@ class IgnoredLine(TypedDict):
 
 def read_settings(host: Host, library: str) -> tuple[dict[str, NcclSetting], list[IgnoredLine]]:
     """The first to give a name wins. `library` is in the names of the files: /etc/nccl.conf."""
-    found = [(name, value, ENVIRONMENT) for name, value in host.env.items()]
+    found = [(name, value, ENVIRONMENT, False) for name, value in host.env.items()]
     ignored: list[IgnoredLine] = []
     home = host.env.get("HOME") or (None if host.live else "/root")
     own_file = host.env.get("NCCL_CONF_FILE") or (home and f"{home}/.{library}.conf")
@@ -39,11 +40,11 @@ def read_settings(host: Host, library: str) -> tuple[dict[str, NcclSetting], lis
             if meant and meant[1] != name:
                 ignored.append({"name": meant[1], "source": f"{path}:{number}"})
             elif equals:
-                found.append((name, value, f"{path}:{number}"))
+                found.append((name, value.rstrip("\r"), f"{path}:{number}", value.endswith("\r")))
     settings: dict[str, NcclSetting] = {}
-    for name, value, source in found:
-        if NAMES.fullmatch(name):
-            settings.setdefault(name, {"value": safe_value(name, value[:1023]), "source": source})
+    for name, value, source, is_crlf in found:
+        if NAMES.fullmatch(name) and name not in settings:
+            settings[name] = {"value": safe_value(name, value[:1023]), "source": source, "ends_in_crlf": is_crlf}
     return settings, ignored[:20]
 
 
@@ -51,6 +52,6 @@ def _lines(host: Host, path: str) -> list[str]:
     """Not `host.read`, which would trim the blanks that make NCCL ignore a line."""
     try:
         with host.open(path) as file:
-            return re.split(r"\r?\n", file.read(2**20).decode("utf-8", "replace").replace("\ufeff", " "))
+            return file.read(2**20).decode("utf-8", "replace").replace("\ufeff", " ").split("\n")
     except (OSError, ValueError):  # NCCL passes over it too
         return []

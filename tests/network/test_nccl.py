@@ -111,11 +111,22 @@ def test_the_gid_of_a_roce_port(gids, env, status, words, tmp_path):
 
 
 def test_a_setting_in_a_file_is_reported_with_its_line(tmp_path):
-    text = "# site\r\nexport NCCL_IB_HCA=mlx5\r\nNCCL_SOCKET_IFNAME=ib7\r\nNCCL_SOCKET_IFNAME=eth0\r\n"
+    text = "# site\nexport NCCL_IB_HCA=mlx5\nNCCL_SOCKET_IFNAME=ib7\nNCCL_SOCKET_IFNAME=eth0\n"
     root = host(tmp_path, [], {"/etc/nccl.conf": text})
     found = [(each.status, each.source) for each in nccl(root).findings("network.nccl") if each.is_problem]
     assert found == [("warn", "/etc/nccl.conf:2"), ("fail", "/etc/nccl.conf:3")]
     assert nccl(root, NCCL_SOCKET_IFNAME="eth0").verdict == "pass"
+
+
+@pytest.mark.parametrize(
+    ("ending", "env", "warned"),
+    [("\n", {}, []), ("\r\n", {}, ["/etc/nccl.conf:2"]), ("\r\n", {"NCCL_SOCKET_IFNAME": "eth0"}, [])],
+)
+def test_windows_line_endings_warn_where_the_line_is_in_force(ending, env, warned, tmp_path):
+    root = host(tmp_path, [], {"/etc/nccl.conf": f"# site{ending}NCCL_SOCKET_IFNAME=eth0{ending}"})
+    findings = nccl(root, **env).findings("network.nccl")
+    assert [(each.status, each.source) for each in findings if each.is_problem] == [("warn", at) for at in warned]
+    assert "NCCL starts on eth0" in [each.message for each in findings]
 
 
 def test_rccl_reads_its_own_files(tmp_path):
