@@ -29,7 +29,14 @@ def on_host(folder, entries, profile="nvidia", **options):
 
 @pytest.mark.parametrize(
     ("adapters", "add", "expected"),
-    [(2, {}, [FUSION]), (1, {}, []), (2, {"/etc/nccl.conf": "NCCL_IB_DISABLE=1\n"}, [])],
+    [
+        (2, {}, [FUSION]),
+        (1, {}, []),
+        (2, {"/etc/nccl.conf": "NCCL_IB_DISABLE=1\n"}, []),
+        (2, {"/etc/nccl.conf": "NCCL_IB_DISABLE=1  # until the upgrade\n"}, []),
+        (2, {"/etc/nccl.conf": "NCCL_IB_DISABLE=0  # was 1\n"}, [FUSION]),
+        (2, {"/etc/nccl.conf": "NCCL_NET=Socket  # NCCL reads this too\n"}, [FUSION]),
+    ],
 )
 def test_nccl_with_several_adapters(tmp_path, adapters, add, expected):
     entries = NCCL | proc_entries() | network.nic_entries(network.eight()[:adapters]) | add

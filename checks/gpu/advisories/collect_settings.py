@@ -24,7 +24,8 @@ def _variable(host: Host, name: str, paths: Sequence[str]) -> str:
         text = host.read(path.replace("~", host.home, 1)).data or ""
         setting = re.search(rf"^{re.escape(name)}=(.*)", text, re.M)
         if setting:
-            return setting[1].strip()
+            # The libraries read a number up to its last digit, so a comment after one does no harm.
+            return re.sub(r"^(\d+)\s*#.*", r"\1", setting[1].strip())
     return ""
 
 
