@@ -27,6 +27,7 @@ def test_an_edit_that_keeps_the_form_is_judged(tmp_path):
     ("name", "value", "check_id", "words"),
     [
         ("wheels.clashes", [{}], "python.conflicts", "lacks the key 'libraries'"),
+        ("python.torch", {"cuda": "13.0", "hip": None}, "python.torch", "lacks the key 'version'"),
         ("wheels.clashes", 7, "python.conflicts", "not of the expected form"),
         ("limits.shm", "large", "limits.shm", "not of the expected form"),
         ("nvidia.gpu.0.memory", None, "gpu.memory", "not of the expected form"),

@@ -10,7 +10,7 @@ from ...errors import UsageError
 from ...files import read_text
 from ...probe import Fact
 from ...probe.facts import HUNG
-from .model import FIRST_RELEASE_CHECKS, Snapshot, collector_of
+from .model import FIRST_RELEASE_CHECKS, Snapshot
 
 FORMAT = 1
 MAX_BYTES = 32 * 2**20
@@ -100,12 +100,12 @@ def _names_and_versions(name: str, data: Any) -> list[Any]:
     """Of the packages in a fact. Checks only quote these or look them up, so a null would not stop one from passing."""
     if name == "binaries.python" and isinstance(data, list):
         return [each.get(key) for each in data if isinstance(each, dict) for key in ("name", "version")]
-    if collector_of(name) not in ("python", "stack") or name == "stack.copies" or not isinstance(data, dict):
+    if not name.startswith(("python.", "stack.")) or name == "stack.copies" or not isinstance(data, dict):
         return []
     if name == "python.packages":
         return list(data.values())
     packages = data.values() if name == "stack.packages" else [data]
-    return [each.get("version") for each in packages if isinstance(each, dict)]
+    return [each["version"] for each in packages if isinstance(each, dict) and "version" in each]
 
 
 def _with_cause(name: str, fact: Fact) -> Fact:
