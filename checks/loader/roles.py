@@ -27,6 +27,8 @@ def settle_roles(
     for load in loads:
         by_distribution.setdefault(load["distribution"], []).append(load)
     for name, files in by_distribution.items():
+        if not any(file["faults"] for file in files):
+            continue
         # The driver comes from the host, so the lack of it says nothing of a file.
         sound = [file for file in files if all(map(table.is_drivers, file["faults"]))]
         builds = {_without_versions(file["path"]) for file in sound}
