@@ -19,12 +19,9 @@ def parameter_values(cmdline: str, name: str) -> list[str]:
         if key.replace("-", "_") == wanted:
             values.append(value)
     if wanted == "intel_iommu":  # its options add up, except that off undoes on, and sm_off undoes sm_on
-        return [each for place, each in enumerate(values) if not _switches([each]) & _switches(values[place + 1 :])]
+        options = {re.sub("(on|off)$", "", option): option for value in values for option in value.split(",")}
+        return [",".join(options.values())] if values else []
     return values if _CUMULATIVE.fullmatch(wanted) else values[-1:]
-
-
-def _switches(values: list[str]) -> set[str]:
-    return {re.sub("(on|off)$", "", option) for value in values for option in value.split(",")}
 
 
 def has_value(values: list[str], wanted: str) -> bool:

@@ -22,6 +22,7 @@ from support.nvidia import proc_entries
         ('intel_iommu = "on"', "intel_iommu=on intel_iommu=igfx_off", "pass"),
         ('intel_iommu = "on"', "intel_iommu=on intel_iommu=off intel_iommu=igfx_off", "fail"),
         ('intel_iommu = "sm_on"', "intel_iommu=sm_on intel_iommu=sm_off", "fail"),
+        ('intel_iommu = "on"', "intel_iommu=on,sm_on intel_iommu=sm_off", "pass"),
         ("nomodeset = false", "ro", "pass"),
         ("nomodeset = false", "nomodeset", "fail"),
         ("nomodeset = true", "nomodeset", "pass"),
