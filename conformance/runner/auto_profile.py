@@ -15,6 +15,7 @@ from ..probe import Undetermined
 from ..profile.layers import locate, read_layer
 from ..profile.model import Profile
 from ..profile_loading.profiles import LoadedProfile, NeedsDetection, ProfileSpec, load
+from .judging import MISSHAPEN, misshapen
 
 CPU_PROFILE = "cpu"
 # PCI classes: processing accelerator, and 3D controller.
@@ -100,6 +101,8 @@ class ProfileChoice:
         except TargetError:
             raise
         except Exception as error:  # an unreadable fact, a damaged snapshot, or a plugin's own fault
+            if facts.taken and isinstance(error, MISSHAPEN):
+                raise TargetError(f"the snapshot may be damaged: {misshapen(error)}. Take it again.") from None
             cause = error if isinstance(error, Undetermined) else f"{type(error).__name__}: {error}"
             raise TargetError(f"auto cannot tell what hardware this is: {cause}. Name a profile.") from None
         if name in self._registry.profiles and name not in self._loaded:

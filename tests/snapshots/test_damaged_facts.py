@@ -73,3 +73,8 @@ def test_a_package_with_no_name_or_version_is_refused(name, value, tmp_path):
 
 def test_a_package_may_be_called_version(tmp_path):
     assert check("-t", holding(tmp_path, "stack.copies", {"version": ["1", "/opt/version"]})).code == 0
+
+
+def test_auto_points_at_the_snapshot_too(tmp_path):
+    outcome = check("-t", holding(tmp_path, "nvidia.gpu.0.name", 7))
+    assert outcome.code == 3 and outcome.one("profile.auto")["message"].startswith("the snapshot may be damaged")
