@@ -10,6 +10,7 @@ from typing import Any, Iterator
 import torch
 
 from conformance.probe import Emit, Event, Finding, Supervisor, Task, emitter, errored, failed, passed
+from conformance.probe.multi_host.all_reduce import size_label
 
 _SMALLEST, _GROWTH, _TIMED_ROUNDS = 8, 8, 5
 _TRANSPORT_FIX = (
@@ -48,10 +49,6 @@ def _sizes(task: Task) -> list[int]:
     return [*(size for size in (_SMALLEST * _GROWTH**n for n in range(12)) if size < largest), largest]
 
 
-def _label(size: int) -> str:
-    return next(f"{size >> shift} {unit}" for shift, unit in ((20, "MiB"), (10, "KiB"), (0, "B")) if size >> shift)
-
-
 def _stragglers(progress: dict[int, Event], labels: list[str]) -> str:
     """A rank that others wait for has got less far than they have."""
     least = min(each["stage"] for each in progress.values())
@@ -64,7 +61,7 @@ def _stragglers(progress: dict[int, Event], labels: list[str]) -> str:
 
 def _summary(task: Task, ranks: int, seconds: float) -> Finding:
     sizes, library, mark = _sizes(task), task.backend["collective"], task.settings["bus_gbps"]
-    span = f"from {_label(sizes[0])} to {_label(sizes[-1])}"
+    span = f"from {size_label(sizes[0])} to {_label(sizes[-1])}"
     if ranks == 1:
         return passed(f"one rank only: {library} runs {span}, and no link between GPUs was tested")
     rate = sizes[-1] / seconds * 2 * (ranks - 1) / ranks / 1e9
@@ -94,13 +91,13 @@ def _be_rank(task: Task, rank: int, meeting: str, events: int) -> None:
         task.backend["collective"], store=group.FileStore(meeting, -1), rank=rank, world_size=ranks
     )
     for size in _sizes(task):
-        doing(f"the preparation of {_label(size)}")
+        doing(f"the preparation of {size_label(size)}")
         # Whole numbers, so that the sum is exact in any order.
         pattern = (torch.arange(size // 4, device=device, dtype=torch.int32) % 251 + 1).float()
         values = pattern * (rank + 1)
-        doing(f"the all-reduce of {_label(size)}")
+        doing(f"the all-reduce of {size_label(size)}")
         pending = group.all_reduce(values, async_op=True)
-        doing(f"the all-reduce of {_label(size)}")  # a rank that has made its call is ahead of one that has not
+        doing(f"the all-reduce of {size_label(size)}")  # a rank that has made its call is ahead of one that has not
         pending.wait()
         if _report_wrong(emit, values, pattern * (ranks * (ranks + 1) // 2)):
             return

@@ -67,7 +67,7 @@ class _Exchanges:
 
     def one(self, size: int, foreseen: float) -> tuple[float, float]:
         """Its seconds, and those for which this process waited for a processor."""
-        self._task.stage("", f"the all-reduce of {_label(size)}")
+        self._task.stage("", f"the all-reduce of {size_label(size)}")
         self._peers.allow(self._task.timeout + _MARGIN * foreseen)
         self._salt += 31
         self._library.fill(size // 4, self._salt)
@@ -93,7 +93,7 @@ class _Exchanges:
         return timings
 
 
-def _label(size: int) -> str:
+def size_label(size: int) -> str:
     units = ((30, "GiB"), (20, "MiB"), (10, "KiB"), (0, "B"))
     return next(f"{size / (1 << shift):.4g} {unit}" for shift, unit in units if size >> shift)
 
