@@ -62,7 +62,7 @@ def check(
         from ..targets.remote.kubernetes import publish as publishing  # only then, for the time that it takes
 
         nodes = publishing.nodes_to_publish(targets)
-    with progress_line(logged=len(targets) > 1) as progress, started_early(targets) as ready:
+    with progress_line(logged=len(targets) > 1) as progress, started_early(targets, options.order()) as ready:
         report = check_targets(ready, shared.profile_specs(profile, overrides), load_registry(), options, progress)
     if publish:
         report = publishing.publish(report, nodes, jobs)

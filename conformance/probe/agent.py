@@ -29,29 +29,45 @@ def serve(importer: BundleImporter) -> None:
     except FileNotFoundError:  # it was deleted, and frameworks do not start without one
         os.chdir("/")
     with reaping_orphans(), HeadStart(importer) as head_start:
-        for order in iter(importer.receive, None):
-            if order:  # else it brought only modules
-                _obey(order, importer, head_start, emit)
+        prepared = None
+        for order in filter(None, iter(importer.receive, None)):  # an empty one brought only modules
+            if order["action"] == "prepare":  # nobody waits for an answer
+                prepared = _host(order)
+                _find_python(prepared, order["timeout"])
+            else:
+                _obey(order, prepared, importer, head_start, emit)
+                prepared = None
                 emit({"finished": order["action"]})
+    os._exit(0)  # the controller waits for this process, and there is nothing left to tidy
 
 
-def _obey(order: dict[str, Any], importer: BundleImporter, head_start: HeadStart, emit: Emit) -> None:
+def _obey(
+    order: dict[str, Any], prepared: Host | None, importer: BundleImporter, head_start: HeadStart, emit: Emit
+) -> None:
     with Supervisor(lifeline=0 if order.get("lifeline", True) else None) as supervisor:
         if order["action"] == "collect":
-            _collect(order, head_start, supervisor, emit)
+            _collect(order, prepared or _host(order), head_start, supervisor, emit)
         elif order["action"] == "attend":  # by name, so that only the runs that need it send it
             importlib.import_module(f"{__package__}.multi_host.keeper").attend(order, importer, supervisor, emit)
         else:
             _run_batch(order, importer, head_start, supervisor, emit)
 
 
-def _collect(order: dict[str, Any], head_start: HeadStart, supervisor: Supervisor, emit: Emit) -> None:
-    host: Host
+def _host(order: dict[str, Any]) -> Host:
     if order["root"]:
-        host = RootedHost(order["root"], order["env"], order["python"])
-    else:
-        host = LiveHost({**os.environ, **order["env"]}, order["python"], order["own_bin"], order["timeout"])
+        return RootedHost(order["root"], order["env"], order["python"])
+    return LiveHost({**os.environ, **order["env"]}, order["python"], order["own_bin"], order["timeout"])
 
+
+def _find_python(host: Host, timeout: float) -> None:
+    """Once, for the forks to inherit."""
+    # Nobody supervises this process, and a folder on PATH may be on a file server that hangs.
+    signal.alarm(int(timeout) + _WORKER_GRACE_SECONDS)
+    host.python_fact  # noqa: B018
+    signal.alarm(0)
+
+
+def _collect(order: dict[str, Any], host: Host, head_start: HeadStart, supervisor: Supervisor, emit: Emit) -> None:
     def start_collectors(using_python: bool) -> None:
         for collector in order["collectors"]:
             if collector["uses_python"] == using_python:
@@ -60,10 +76,7 @@ def _collect(order: dict[str, Any], head_start: HeadStart, supervisor: Superviso
     start_collectors(using_python=False)
     imports = order.get("head_start")
     if imports or any(collector["uses_python"] for collector in order["collectors"]):
-        # Nobody supervises this process, and a folder on PATH may be on a file server that hangs.
-        signal.alarm(int(order["timeout"]) + _WORKER_GRACE_SECONDS)
-        host.python_fact  # noqa: B018 - asked once here, while the others already run, and inherited by the forks
-        signal.alarm(0)
+        _find_python(host, order["timeout"])
     if imports is not None and room_for_processes() > 1:
         if not imports:
             head_start.begin(None, order["env"], [])

@@ -5,9 +5,9 @@ from dataclasses import replace
 from ..errors import TargetError
 from ..facts import Facts
 from ..probe import unreadable
-from ..targets.base import CollectOrder, Session
+from ..targets.base import Session
 from .judging import Judgement
-from .options import COLLECT_SECONDS, Options
+from .options import Options
 from .requests import plan_collection
 
 
@@ -27,6 +27,6 @@ def _collect_again(judgement: Judgement, session: Session, options: Options) -> 
     if not again:
         return None
     try:
-        return session.collect(CollectOrder(again, options.timeout or COLLECT_SECONDS, options.python, options.env))
+        return session.collect(options.order(again))
     except TargetError as error:
         return Facts({collector.name: unreadable(str(error), collector.module) for collector, _ in again})

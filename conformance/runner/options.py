@@ -5,7 +5,10 @@ from dataclasses import dataclass, field
 
 from ..errors import UsageError, suggest
 from ..plugins.context import Scope
+from ..plugins.parts import Collector
 from ..plugins.registry import Registry
+from ..probe import Request
+from ..targets.base import CollectOrder
 
 COLLECT_SECONDS = 30
 WORKLOAD_SECONDS = 120
@@ -39,6 +42,11 @@ class Options:
             for selector in selectors:
                 if selector not in registry.selectors:
                     raise UsageError(f"{option} {selector} matches no check. {suggest(selector, registry.selectors)}")
+
+    def order(
+        self, collectors: Sequence[tuple[Collector, Request]] = (), head_start: Sequence[str] | None = None
+    ) -> CollectOrder:
+        return CollectOrder(collectors, self.timeout or COLLECT_SECONDS, self.python, self.env, head_start)
 
     def skips(self, check: str) -> bool:
         return any(selects(selector, check) for selector in self.skip)

@@ -13,7 +13,7 @@ from ..probe import errored
 from ..report.model import Result, Run
 from ..report.progress import Progress
 from ..report.redaction import without_secrets
-from ..targets.base import Advertising, CollectOrder, Session, Target, Unreachable
+from ..targets.base import Advertising, Session, Target, Unreachable
 from .advertised import judge_advertised
 from .auto_profile import ProfileChoice
 from .closing import judge_closing
@@ -21,7 +21,7 @@ from .empty import emptiness
 from .entrants import Entrant, enter, fit_to_profile
 from .judging import Judgement
 from .left_out import left_out
-from .options import COLLECT_SECONDS, Options
+from .options import Options
 from .requests import checks_in_play, likely_imports, plan_collection
 from .smoke import run_workloads
 from .traits import traits_of
@@ -95,10 +95,7 @@ class Visit:
         ]
         runs_workloads = self.target.live and self.scope == "host" and options.smoke
         imports = likely_imports(self.registry, profiles, options) if runs_workloads else None
-        facts = session.collect(
-            CollectOrder(collectors, options.timeout or COLLECT_SECONDS, options.python, options.env, imports)
-        )
-        return facts.updated(broken)
+        return session.collect(options.order(collectors, imports)).updated(broken)
 
     def _judge(self, choice: ProfileChoice, facts: Facts, session: Session | None) -> _Case | Run:
         try:

@@ -17,9 +17,9 @@ from ..profile.model import Profile
 from ..profile_loading.profiles import ProfileSpec, load
 from ..report.redaction import without_secrets
 from ..runner.auto_profile import ProfileChoice
-from ..runner.options import COLLECT_SECONDS, Options
+from ..runner.options import Options
 from ..runner.requests import plan_collection
-from ..targets.base import CollectOrder, Target
+from ..targets.base import Target
 from ..targets.snapshot.model import Snapshot
 from ..targets.snapshot.target import SnapshotTarget
 
@@ -37,9 +37,8 @@ class Recorder:
         options = self._options
         if target.is_image and options.scope == "host":
             raise UsageError(f"{target.name} is an image, so --scope host does not apply")
-        timeout = options.timeout or COLLECT_SECONDS
         if isinstance(target, SnapshotTarget):
-            target.refuse_changes(CollectOrder((), timeout, options.python, options.env))
+            target.refuse_changes(options.order())
             return target.load()
         scope: Scope = "image" if target.is_image else options.scope or "host"
         with self._lock:  # a fleet's threads share one plan
@@ -47,7 +46,7 @@ class Recorder:
                 self._plans[scope] = plan_collection(self._registry, self._profiles(), scope)
         collectors, broken = self._plans[scope]
         with target.connect() as session:
-            facts = session.collect(CollectOrder(collectors, timeout, options.python, options.env))
+            facts = session.collect(options.order(collectors))
         requests = {collector.name: _digest(request) for collector, request in collectors}
         taken = datetime.now(timezone.utc).strftime("%Y-%m-%dT%H:%M:%SZ")
         checks = frozenset(check for check, _ in self._registry.checks)

@@ -50,15 +50,7 @@ class AgentSession:
                 continue
             entry = {"name": collector.name, "module": collector.module, "uses_python": collector.uses_python}
             collectors.append({**entry, "request": request})
-        message: dict[str, Any] = {
-            "action": "collect",
-            "collectors": collectors,
-            "root": self.root,
-            "env": {**self.base_env, **order.env},
-            "python": order.python,
-            "own_bin": self.own_bin,
-            "timeout": order.timeout,
-        }
+        message = {"action": "collect", "collectors": collectors, **self._setting(order)}
         if order.head_start is not None and self.lifeline:  # an agent without one ends with this order
             modules |= gather([f"{PROBE}.worker"], self.same_python)
             message["head_start"] = list(order.head_start)
@@ -76,11 +68,25 @@ class AgentSession:
     def take_turn(self, turn: dict[str, Any], patience: float) -> Iterator[Event]:
         return self.exchange(encode(turn, not self.same_python), patience)
 
-    def opening(self) -> bytes:
-        """The agent itself. It goes before the first order, unless the caller asks for it sooner and sends it."""
-        agent = gather([PROBE, f"{PROBE}.agent"], self.same_python)
+    def opening(self, coming: CollectOrder | None = None) -> bytes:
+        """The agent itself. It goes before the first order, unless the caller asks for it sooner and sends it.
+
+        With `coming`, it finds the user's Python at once. The first order may differ from that only in what to run.
+        """
+        agent, compress = gather([PROBE, f"{PROBE}.agent"], self.same_python), not self.same_python
         self._sent.update(agent)
-        return pack(agent, f"{PROBE}.agent", compress=not self.same_python)
+        preparation = encode({"action": "prepare", **self._setting(coming)}, compress) if coming else b""
+        return pack(agent, f"{PROBE}.agent", compress=compress) + preparation
+
+    def _setting(self, order: CollectOrder) -> dict[str, Any]:
+        env = {**self.base_env, **order.env}
+        return {
+            "root": self.root,
+            "env": env,
+            "python": order.python,
+            "own_bin": self.own_bin,
+            "timeout": order.timeout,
+        }
 
     def _order(self, message: dict[str, Any], modules: dict[str, Module], patience: float) -> Iterator[Event]:
         compress, code = not self.same_python, b"" if self._sent else self.opening()

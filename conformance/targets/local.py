@@ -12,16 +12,18 @@ from ..probe import redact
 from ..probe.importer import BOOTSTRAP
 from .agent_process import AgentProcess
 from .agent_session import AgentSession
-from .base import Session, Target
+from .base import CollectOrder, Session, Target
 
 
 @contextmanager
-def local_session(root: Path | None = None, env: Mapping[str, str] | None = None) -> Iterator[Session]:
+def local_session(
+    root: Path | None = None, env: Mapping[str, str] | None = None, coming: CollectOrder | None = None
+) -> Iterator[Session]:
     """An agent on this tool's own Python. With `root`, it reads that folder, whose whole environment is `env`."""
     with closing(AgentProcess([sys.executable, "-I", "-S", "-B", "-c", BOOTSTRAP])) as process:
         folder = str(root.resolve()) if root else None
         session = AgentSession(process.exchange, same_python=True, root=folder, base_env=env or {}, own_bin=_own_bin())
-        process.send_ahead(session.opening())
+        process.send_ahead(session.opening(coming))
         yield session
 
 
@@ -38,12 +40,12 @@ class LocalTarget:
 
 
 @contextmanager
-def started_early(targets: Sequence[Target]) -> Iterator[Sequence[Target]]:
+def started_early(targets: Sequence[Target], coming: CollectOrder) -> Iterator[Sequence[Target]]:
     """Where this machine is the only target, its agent loads while the plugins and profiles do. It serves one visit."""
     with ExitStack() as stack:
         if len(targets) == 1 and isinstance(targets[0], LocalTarget):
             with suppress(TargetError):  # the visit meets it again, and reports it
-                targets = [LocalTarget(stack.enter_context(local_session()))]
+                targets = [LocalTarget(stack.enter_context(local_session(coming=coming)))]
         yield targets
 
 
