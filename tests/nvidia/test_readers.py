@@ -48,6 +48,38 @@ def test_nvidia_smi_stands_in_for_nvml(old, new, problems, code, tmp_path):
 
 
 @without_real_gpu
+@pytest.mark.parametrize(
+    ("number", "address", "lost"),
+    [(0, "0000:1A:00.0", "GPU 0"), (1, "0000:4B:00.0", "GPU 1"), (0, "0000:3B:00.0", "GPU 0")],
+    ids=["before the listed GPU", "after it", "the listed GPU"],
+)
+def test_a_gpu_for_which_nvidia_smi_has_no_handle_is_lost(number, address, lost, tmp_path):
+    outcome = replay(
+        tmp_path, f"Unable to determine the device handle for GPU{number}: {address}: Unknown Error\n{XML}"
+    )
+    assert (outcome.code, outcome.having("fail", "error")) == (1, {"gpu.present"})
+    assert outcome.one("gpu.present", lost)["observed"] == address.lower()
+
+
+def with_process(name):
+    process = f"<process_info><pid>7</pid><process_name>{name}</process_name></process_info>"
+    return XML.replace("</gpu>", f"<processes>{process}</processes></gpu>")
+
+
+@pytest.mark.parametrize(
+    ("printed", "name"),
+    [("/usr/bin/python", "python"), ("r&amp;d", "r&d"), ("r&d", "r?d"), ("ray::<lambda>", "ray::?lambda?")],
+)
+def test_a_process_name_that_nvidia_smi_did_not_escape(printed, name):
+    assert parse(with_process(printed)).cards[0]["processes"].value[0]["name"] == name
+
+
+@given(st.text(max_size=30))
+def test_no_process_name_spoils_the_other_readings(name):
+    assert parse(with_process(name)).cards[0]["memory"].value == 23028 * 2**20
+
+
+@without_real_gpu
 @pytest.mark.system
 def test_a_hanging_nvidia_smi_is_an_error(tmp_path):
     write_tree(tmp_path, {"bin/nvidia-smi": Program("#!/bin/sh\nexec sleep 600\n")})

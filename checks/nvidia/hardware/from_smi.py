@@ -20,6 +20,11 @@ _SLOWDOWNS = {
 # Its exit codes for a driver that is not loaded, and for no NVML.
 _NOT_LOADED = (9, 12)
 _LINK = "pci/pci_gpu_link_info"
+# Newer drivers print this line, leave that GPU out, and go on with the others.
+_NO_HANDLE = re.compile(r"Unable to determine the device handle for GPU(\d{1,4}): ([0-9A-Fa-f]{4,8}:\S+): (.{0,100})")
+# A process's name is printed as it is, and can be any bytes.
+_PROCESS_NAME = re.compile(r"(?<=<process_name>).{0,4096}?(?=</process_name>)", re.S)
+_NOT_XML = re.compile(r"[\x00-\x1f<>\ufffe\uffff]|&(?!(?:amp|lt|gt|quot|apos);)")
 
 
 def inventory(host: Host) -> Inventory | None:
@@ -30,12 +35,15 @@ def inventory(host: Host) -> Inventory | None:
     if "<nvidia_smi_log" not in reply["stdout"]:
         said = (reply["stdout"] + reply["stderr"]).strip().partition("\n")[0][:200]
         raise Refusal(f"nvidia-smi ends with exit code {reply['exit']}: {said}", reply["exit"] in _NOT_LOADED)
-    found = parse(reply["stdout"] + reply["stderr"])
+    output = reply["stdout"] + reply["stderr"]
+    found = parse(output)
     _add_what_the_xml_lacks(host, found.cards)
+    _add_lost_cards(output, found.cards)
     return found
 
 
 def parse(output: str) -> Inventory:
+    output = _PROCESS_NAME.sub(lambda name: _NOT_XML.sub("?", name[0]), output)
     # Warnings can come before and after the document.
     start, end = output.find("<nvidia_smi_log"), output.rfind("</nvidia_smi_log>")
     try:
@@ -150,6 +158,17 @@ def _add_what_the_xml_lacks(host: Host, cards: list[CardFacts]) -> None:
         for card, block in _per_gpu(cards, output("-L")):
             for each, uuid in zip(card["slices"].data or (), re.findall(r"UUID: (MIG-[^)]+)", block)):
                 each["uuid"] = uuid
+
+
+def _add_lost_cards(output: str, cards: list[CardFacts]) -> None:
+    """Each goes in at its own number, so that the GPUs after it keep theirs."""
+    for number, address, error in sorted(_NO_HANDLE.findall(output), key=lambda line: int(line[0])):
+        place, lost = bus_id(address), known(True, f"nvidia-smi: {error.strip()}")
+        listed = next((card for card in cards if card["bus_id"].data == place), None)
+        if listed:
+            listed["lost"] = lost
+        else:
+            cards.insert(int(number), {"bus_id": known(place, SOURCE), "lost": lost})
 
 
 def _per_gpu(cards: list[CardFacts], output: str) -> list[tuple[CardFacts, str]]:
