@@ -50,7 +50,6 @@ FIELDS = (
     "compute_mode",  # "default", "exclusive_process" or "prohibited"
     "processes",  # a list of GpuProcess
     "memory_used",  # bytes, without what the driver reserves
-    "memory_free",
     "utilization",  # per cent
     "clock",  # of the SMs, in MHz
     "max_clock",
@@ -76,7 +75,6 @@ VOLATILE = (
     "fabric_clique",
     "processes",
     "memory_used",
-    "memory_free",
     "utilization",
     "clock",
     "resting_or_capped",

@@ -46,7 +46,6 @@ def questions(nvml: Any, gpu: object, events: Callable[[], int]) -> dict[str, Ca
         "compute_mode": lambda: _COMPUTE_MODES.get(nvml.nvmlDeviceGetComputeMode(gpu), "unknown"),
         "processes": lambda: _processes(nvml, gpu),
         "memory_used": lambda: memory_used(nvml, gpu),
-        "memory_free": lambda: nvml.nvmlDeviceGetMemoryInfo(gpu).free,
         "utilization": lambda: nvml.nvmlDeviceGetUtilizationRates(gpu).gpu,
         "clock": lambda: nvml.nvmlDeviceGetClockInfo(gpu, nvml.NVML_CLOCK_SM),
         "max_clock": lambda: nvml.nvmlDeviceGetMaxClockInfo(gpu, nvml.NVML_CLOCK_SM),

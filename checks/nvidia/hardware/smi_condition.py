@@ -57,7 +57,6 @@ def condition(gpu: ElementTree.Element) -> CardFacts:
         "compute_mode": field(lambda text: text.lower().replace(" ", "_"), "compute_mode"),
         "processes": _processes(gpu),
         "memory_used": field(as_bytes, "fb_memory_usage/used"),
-        "memory_free": field(as_bytes, "fb_memory_usage/free"),
         "utilization": field(_whole, "utilization/gpu_util"),
         "clock": field(_whole, "clocks/sm_clock"),
         "max_clock": field(_whole, "max_clocks/sm_clock"),
