@@ -68,6 +68,21 @@ def test_a_virtual_function_is_not_a_missing_gpu(is_function, status, tmp_path):
     assert judged.one("gpu.count").status == status
 
 
+@pytest.mark.parametrize(
+    ("lanes", "undeclared", "declared"),
+    [("16", "pass", "pass"), ("4", "warn", "fail"), ("63", "skip", "error"), ("255", "skip", "error")],
+)
+def test_the_width_of_a_dead_link_neither_passes_nor_blames_a_peer(lanes, undeclared, declared, tmp_path):
+    entries = proc_entries(2)
+    for bus, width in (("19", lanes), ("1a", "16")):
+        folder = f"/sys/bus/pci/devices/0000:{bus}:00.0"
+        entries |= {f"{folder}/current_link_width": width, f"{folder}/max_link_width": "16"}
+    root = write_tree(tmp_path, entries)
+    for overrides, status in (([], undeclared), (["gpu.pcie_width='>=16'"], declared)):
+        judged = judge("nvidia+native", root=root, overrides=overrides)
+        assert [finding.status for finding in judged.findings("gpu.pcie")] == [status, "pass"]
+
+
 def test_one_unreadable_gpu_does_not_hide_the_next(tmp_path):
     facts = {f"nvidia.gpu.0.{field}": unreadable("Unknown Error", "NVML") for field in ("uncorrectable", "links")}
     facts |= {"nvidia.gpu.1.uncorrectable": 3, "nvidia.gpu.2.uncorrectable": 0, "nvidia.gpu.2.links": 12}
@@ -87,6 +102,13 @@ def test_a_lost_gpu_keeps_its_number(visible, code):
 def test_skipping_the_prerequisite_does_not_pass_a_job_with_no_gpu(visible, code):
     outcome = check_gpus("--skip", "gpu.visible", env={"CUDA_VISIBLE_DEVICES": visible})
     assert (outcome.code, outcome.statuses("gpu.model")) == (code, {"error" if code else "pass"})
+
+
+@without_real_gpu
+@pytest.mark.parametrize(("visible", "status"), [("", "error"), ("0", "pass")])
+def test_a_declared_mig_mode_is_not_met_by_having_no_gpu(visible, status):
+    outcome = check_gpus("--skip", "gpu.visible", "--set", "gpu.mig=false", env={"CUDA_VISIBLE_DEVICES": visible})
+    assert outcome.statuses("gpu.mig") == {status}
 
 
 @pytest.fixture

@@ -9,6 +9,8 @@ from conformance.probe import Fact, Host, known, unavailable
 from .inventory import CardFacts, Inventory
 
 GPUS = "/proc/driver/nvidia/gpus"
+# The kernel shows 63 or 255 lanes for a link that is dead or that it cannot read.
+_WIDTHS = ("1", "2", "4", "8", "12", "16", "32")
 
 
 def inventory(host: Host) -> Inventory:
@@ -42,6 +44,12 @@ def _card(host: Host, address: str) -> CardFacts | None:
         fact = host.read(f"/sys/bus/pci/devices/{address}/{name}")
         return fact if fact.is_known else unavailable(f"there is no {fact.source}", fact.source)
 
+    def lanes(name: str) -> Fact:
+        fact = attribute(name)
+        if fact.is_known and fact.value not in _WIDTHS:
+            return unavailable(f"{fact.source} holds no link width", fact.source)
+        return fact.map(int)
+
     return {
         "name": line("Model"),
         "uuid": line("GPU UUID"),
@@ -50,6 +58,6 @@ def _card(host: Host, address: str) -> CardFacts | None:
         "bus_id": known(address.lower(), GPUS),
         "device_id": attribute("device").map(lambda text: text[2:]),
         "lost": known(False, GPUS),
-        "pcie_width": attribute("current_link_width").map(int),
-        "pcie_max_width": attribute("max_link_width").map(int),
+        "pcie_width": lanes("current_link_width"),
+        "pcie_max_width": lanes("max_link_width"),
     }

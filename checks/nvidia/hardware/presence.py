@@ -110,6 +110,8 @@ def mig(context: Context) -> Iterator[Finding]:
         return judge_on_off("MIG", card_of(context, device).fact("mig"), want, fix=fix)
 
     declared = {finding.subject: finding for finding in context.require_each(context.profile.gpu.mig, judge)}
+    if not context.devices:
+        yield from declared.values()
     for device in context.devices:
         card, finding = card_of(context, device), declared.get(device.label)
         if card.reported("mig") and not card.fact("slices").value and not (finding and finding.is_problem):
