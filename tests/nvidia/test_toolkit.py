@@ -44,6 +44,12 @@ def test_which_toolkit_is_judged(entries, env, version, tmp_path):
     assert (finding.status, finding.observed) == ("pass", version)
 
 
+@pytest.mark.parametrize("text", ["[]", '"1.0"', '{"cuda": null}', '{"cuda": "12.1"}', '{"cuda": {"version": ""}}', ""])
+def test_a_version_json_of_another_shape_is_passed_over(text, tmp_path):
+    entries = {f"{CUDA}/version.json": text, f"{CUDA}/lib64/libcudart.so.12.6.77": ""}
+    assert image(tmp_path, entries).one("toolkit.version").observed == "12.6"
+
+
 def test_with_no_python_stack_the_toolkit_is_the_systems(tmp_path):
     assert image(tmp_path, SYSTEM | TORCH, profile="a100+native").one("toolkit.version").observed == "12.4.1"
 

@@ -65,9 +65,9 @@ def _files(host: Host, prefix: str, folders: Iterable[str], pattern: str) -> lis
 
 def _toolkit(host: Host, prefix: str) -> Fact:
     """Many toolkits have neither version file. Only the first names the update, as in 12.4.1."""
-    stated = host.read(f"{prefix}/version.json").map(lambda text: json.loads(text)["cuda"]["version"])
+    stated = host.read(f"{prefix}/version.json").map(_stated_version)
     if stated.is_known:
-        return stated.map(lambda version: re.sub(r"\.\d{8}$", "", version))  # its third part can be a date
+        return stated
     clues = [host.read(f"{prefix}/version.txt").map(partial(_search, r"(\d+\.\d+)"))]
     for path in _files(host, prefix, _LIBRARY_FOLDERS, "libcudart.so.*.*.*"):
         clues.append(known(path, path).map(partial(_search, r"\.so\.(\d+\.\d+)\.\d+$")))
@@ -77,6 +77,15 @@ def _toolkit(host: Host, prefix: str) -> Fact:
     found = _first(clues, "")
     labelled = host.env.get("CUDA_VERSION", "")  # set by NVIDIA's images
     return found._replace(data=labelled) if re.fullmatch(rf"{found.data}\.\d", labelled) else found
+
+
+def _stated_version(text: str) -> str | None:
+    """None for a version.json that is not the toolkit's, as one in a conda environment or /usr may not be."""
+    try:
+        version = json.loads(text)["cuda"]["version"]
+        return re.sub(r"\.\d{8}$", "", version) or None  # its third part can be a date
+    except (TypeError, RecursionError):
+        return None
 
 
 def _nvcc_version(host: Host, nvcc: str, prefix: str) -> Fact:
