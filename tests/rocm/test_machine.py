@@ -260,6 +260,12 @@ def test_the_kernels_own_driver_cannot_meet_a_declared_version(four):
     assert judge("mi210", facts=inbox, overrides=["driver.version=>=6.8"]).having(*PROBLEMS) == {"driver.version"}
 
 
+@pytest.mark.parametrize(("module", "status", "words"), [("6.8.5", "pass", "runs"), ("git", "error", "cannot tell")])
+def test_a_module_whose_version_is_no_number(four, module, status, words):
+    finding = judge("mi210", facts=four | {"amdgpu.version": module}).one("driver.supports")
+    assert finding.status == status and words in finding.message
+
+
 def test_no_unreadable_fact_crashes_a_check_and_the_vital_ones_stop_a_pass(four):
     optional = (".uuid", ".name", ".vbios", ".partition", ".memory", ".mapped_memory", ".state", "SCRATCH_RECLAIM")
     # Nothing that is asked for here reads these.

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from conformance.api import Context, Finding, Runtime, Undetermined, check, skipped
+from conformance.api import Context, Finding, Runtime, Undetermined, check, numeric, skipped
 
 from ..vendor import NAME, driver_version, toolkit_version
 from .verdict import judge_driver
@@ -18,7 +18,7 @@ def supports(context: Context) -> Iterator[Finding]:
             return skipped("there is no ROCm to judge")
         source = toolkit.source
         if context.scope == "host":
-            module = driver_version(context)
+            module = driver_version(context).map(numeric)
             if not module.is_known:  # the profile does not stand in for a machine's driver
                 raise Undetermined(module)
             source = module.source

@@ -2,7 +2,19 @@
 
 from collections.abc import Iterator
 
-from conformance.api import DEVICES_SEEN, HUNG, Context, Device, Finding, check, errored, failed, passed, warned
+from conformance.api import (
+    DEVICES_SEEN,
+    HUNG,
+    Context,
+    Device,
+    Finding,
+    check,
+    counted,
+    errored,
+    failed,
+    passed,
+    warned,
+)
 
 from ..vendor import NAME
 from .devices import card_fact
@@ -16,7 +28,7 @@ def health(context: Context) -> Iterator[Finding]:
         pages, errors = card_fact(context, device, "bad_pages"), card_fact(context, device, "errors")
         bad = pages.get({})
         if bad.get("failed"):
-            message = f"{bad['failed']} bad memory pages could not be retired"
+            message = f"{counted(bad['failed'], 'bad memory page')} could not be retired"
             return failed(message, source=pages.source, fix="Drain the node, and have the card replaced.")
         blocks = {name: counts["uncorrectable"] for name, counts in errors.value.items() if counts["uncorrectable"]}
         if blocks:
@@ -28,11 +40,13 @@ def health(context: Context) -> Iterator[Finding]:
                 fix="Drain the node and reboot it. If they come back, have the card replaced.",
             )
         if poisoned := sum(counts.get("deferred", 0) for counts in errors.value.values()):
-            message = f"{poisoned} deferred errors: that memory is poisoned, and a job that reads it is killed"
+            message = (
+                f"{counted(poisoned, 'deferred error')}: that memory is poisoned, and a job that reads it is killed"
+            )
             fix = "Drain the node and reboot it, which retires those pages. If more come, have the card replaced."
             return warned(message, expected="0", observed=str(poisoned), source=errors.source, fix=fix)
         if bad.get("pending"):
-            message = f"{bad['pending']} bad memory pages wait to be retired"
+            message = f"it has {counted(bad['pending'], 'bad memory page')} waiting to be retired"
             return warned(message, source=pages.source, fix="Reset the GPU or reboot when it is idle.")
         return passed("no uncorrectable errors", source=errors.source)
 
