@@ -141,6 +141,13 @@ def test_health(health, status, tmp_path):
     assert ("80E01801" in judged.one("gpu.health", "NPU 1").message) == (health != "OK")
 
 
+@pytest.mark.parametrize(("visible", "status"), [("", "error"), ("0", "pass")])
+def test_declared_health_is_not_met_by_having_no_chip(visible, status, tmp_path):
+    waived = 'extends = "ascend"\ngpu.health = true\nwaiver = [{ check = "gpu.visible", reason = "A test." }]'
+    judged = judge_machine(tree(tmp_path), npu_smi(TWO), waived, env={**ENV, VISIBLE: visible})
+    assert judged.statuses("gpu.health") == {status}
+
+
 def test_a_neighbours_sick_chip_fails_only_the_node(tmp_path):
     root, smi, env = tree(tmp_path), npu_smi(table([Chip(1), Chip(4, health="Alarm")])), {**ENV, VISIBLE: "0"}
     assert judge_machine(root, smi, env=env).verdict == "pass"
@@ -227,6 +234,20 @@ def test_the_driver_and_cann_list_each_other(version, generation, status, tmp_pa
 def test_a_required_firmware(wanted, without, statuses, tmp_path):
     judged = judge_machine(tree(tmp_path, without=without), overrides=[f"ascend.firmware='{wanted}'"])
     assert judged.statuses("driver.firmware") == statuses
+
+
+@pytest.mark.parametrize(
+    ("driver", "errors"),
+    [
+        ({}, set()),
+        ({"version": "25.5.0-dev", "generation": "C30"}, {"driver.version"}),
+        ({"firmware": "NA"}, {"driver.firmware"}),
+    ],
+)
+def test_a_version_that_cannot_be_ordered_is_one_error_that_says_so(driver, errors, tmp_path):
+    judged = judge_machine(tree(tmp_path, driver=driver_entries(**driver)))
+    assert judged.having("fail", "error") == errors
+    assert all("cannot be compared" in judged.one(each).message for each in errors)
 
 
 def test_no_unreadable_fact_lets_the_machine_pass_unchanged(tmp_path):

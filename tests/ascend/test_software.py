@@ -80,6 +80,25 @@ def test_the_environment_picks_among_installs(tmp_path):
     assert judge_machine(root, env={"ASCEND_HOME_PATH": "/opt/cann"}).one("toolkit.version").observed == "8.5.0"
 
 
+def test_of_installs_that_nothing_names_the_newest_is_judged(tmp_path):
+    installs = {
+        f"{HOME}/cann-{each}/x86_64-linux/ascend_toolkit_install.info": f"version={each}"
+        for each in ("9.0.0", "10.0.0")
+    }
+    assert judge_image(image(tmp_path, cann=installs), env={}).one("toolkit.version").observed == "10.0.0"
+
+
+@pytest.mark.parametrize(("cann", "errors"), [("8.2.RC1", set()), ("9.0.0-weekly.20260101", {"toolkit.version"})])
+def test_a_cann_version_that_cannot_be_ordered_is_one_error(cann, errors, tmp_path):
+    assert judge_image(image(tmp_path, cann=cann_entries(cann))).having("fail", "error") == errors
+
+
+@pytest.mark.parametrize(("value", "status"), [("0", "pass"), ("", "pass"), ("1", "warn")])
+def test_blocking_launches(value, status, tmp_path):
+    judged = judge_image(image(tmp_path), env={**ENV, "ASCEND_LAUNCH_BLOCKING": value})
+    assert judged.one("env.vars").status == status
+
+
 @pytest.mark.parametrize(
     ("wanted", "nnal", "status"), [("8.2", True, "pass"), (">=8.3", True, "fail"), ("8", False, "fail")]
 )
@@ -137,6 +156,9 @@ def test_vllm_ascend_takes_the_torch_npu_of_its_wheel_or_of_its_manual(torch_npu
         ("ascend910", "fail"),
         ("sm_80", "fail"),
         ("", "skip"),
+        ("{{ soc }}", "skip"),
+        ("@SOC@", "skip"),
+        ("$SOC", "skip"),
     ],
 )
 @pytest.mark.parametrize(("profile", "scope"), [("ascend910b", "image"), ("ascend", "host")])

@@ -34,5 +34,10 @@ def ordering(version: str) -> tuple[int, ...]:
     return (*series, stage, *map(int, (match["patches"] or "").split(".")[1:]))
 
 
+def is_ordered(version: str) -> bool:
+    """Development builds can have names that `ordering` does not take."""
+    return bool(_VERSION.fullmatch(version.strip().lower()))
+
+
 def names_test_build(text: str) -> bool:
     return bool(re.search(r"\.t\d", text, re.I))

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from conformance.api import Context, Finding, Undetermined, VersionRange, check, passed, skipped, unavailable, warned
 
 from ..info_files import Peers
-from ..versions import ordering
+from ..versions import is_ordered, ordering
 
 # Driver 26.0 started to count its generations afresh.
 _COMPARABLE_DRIVERS = VersionRange.parse("<26")
@@ -28,12 +28,17 @@ def supports(context: Context) -> Iterator[Finding]:
             raise Undetermined(unavailable("the driver's or CANN's files do not state a generation", driver.source))
         if _lists(driver.value, cann.value) or _lists(cann.value, driver.value):
             return passed(f"{pair} are listed as compatible", source=cann.source)
-        if not (context.drivers and context.drivers.within(_COMPARABLE_DRIVERS, ordering)):
+        if not _is_comparable(context):
             raise Undetermined(unavailable(f"the files of {pair} cannot be compared", driver.source))
         fix = "Look the pair up in Huawei's release notes, and install a driver of CANN's period."
         return warned(f"{pair} do not list each other as compatible", source=cann.source, fix=fix)
 
     return context.require(context.profile.driver.supports, judge)
+
+
+def _is_comparable(context: Context) -> bool:
+    loaded = context.facts["npu.driver"].get()
+    return bool(loaded) and is_ordered(loaded) and _COMPARABLE_DRIVERS.admits(loaded, ordering)
 
 
 def _lists(one: Peers, other: Peers) -> bool:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from functools import partial
+from itertools import chain
 from operator import itemgetter
 from typing import NamedTuple
 
@@ -12,6 +13,7 @@ from conformance.api import (
     Finding,
     VersionRange,
     check,
+    errored,
     failed,
     judge_version,
     known,
@@ -24,7 +26,7 @@ from conformance.api import (
 from ..hardware.devices import chip_of
 from ..hardware.npu_smi import Board
 from ..section import AscendSection
-from ..versions import ordering
+from ..versions import is_ordered, ordering
 
 _FIX = "Install the firmware of the driver's release, reboot."
 
@@ -78,6 +80,8 @@ def _judge_against_driver(context: Context, firmware: Firmware) -> Finding:
     found, spans = version.value, context.facts["npu.peers"].get({}).get("firmware")
     details = {"observed": found, "source": version.source}
     if spans:
+        if odd := [each for each in (found, *chain(*spans)) if not is_ordered(each)]:
+            return errored(f"cannot tell: the firmware version {odd[0]!r} cannot be compared", **details)
         served = VersionRange.parse(f">={low},<={high}" for low, high in spans)
         if not served.admits(found, ordering):
             return failed(

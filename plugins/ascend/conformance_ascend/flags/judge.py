@@ -1,11 +1,15 @@
 """SOC_VERSION, which tells a build what chip it is for."""
 
-from conformance.api import CMAKE_VARIABLES, ArchFlags, Context, Finding, Flag, failed
+import re
+
+from conformance.api import CMAKE_VARIABLES, ArchFlags, Context, Finding, Flag, failed, skipped
 
 from ..code.arch import judge_build, targets
 from ..hardware.chips import example_soc, parse_arch
 
 _NAME = "SOC_VERSION"
+# A placeholder of a shell, a template or CMake.
+_UNEXPANDED = re.compile(r"[$`]|\{\{|@\w+@")
 
 
 def arch_flags() -> ArchFlags:
@@ -24,8 +28,10 @@ def _environment(context: Context) -> dict[str, str]:
 def _judge(flag: Flag, target: str) -> Finding | None:
     """By family: a build for ascend910b1 serves every 910B."""
     soc = flag.text
-    if not soc or "${...}" in soc:
+    if not soc:
         return None
+    if _UNEXPANDED.search(soc):
+        return skipped(f"{flag.name} depends on a value that is not known here")
     fix = f"Set {flag.name}={example_soc(target)}."
     try:
         parse_arch(soc)

@@ -1,9 +1,20 @@
 """What the chips say of their own health."""
 
 from collections.abc import Iterator
-from functools import partial
 
-from conformance.api import Context, Device, Finding, State, Undetermined, check, errored, failed, passed, warned
+from conformance.api import (
+    Context,
+    Device,
+    Finding,
+    State,
+    Undetermined,
+    check,
+    counted,
+    errored,
+    failed,
+    passed,
+    warned,
+)
 
 from .devices import chip_of
 from .npu_smi import Faults
@@ -12,9 +23,7 @@ from .npu_smi import Faults
 @check("gpu.health", requires=["gpu.access", "driver.userspace"], vendor="ascend", machine=True)
 def health(context: Context) -> Iterator[Finding]:
     """npu-smi reports each chip as OK, with no uncorrectable memory errors."""
-    for device in context.devices:
-        judge = partial(_judge_health, context, device)
-        yield from context.qualify(context.profile.gpu.health, judge, device.label)
+    return context.require_each(context.profile.gpu.health, lambda device, _: _judge_health(context, device))
 
 
 def _judge_health(context: Context, device: Device) -> Finding:
@@ -28,7 +37,8 @@ def _judge_health(context: Context, device: Device) -> Finding:
         errors = sum(count for name, count in (counters.data or {}).items() if name.endswith("Double Bit Error Count"))
         if errors:
             fix = f"Reset the chip when it is idle. If npu-smi info -t ecc -i {card} counts more, have it replaced."
-            return warned(f"{errors} uncorrectable memory errors on its card", source=counters.source, fix=fix)
+            message = f"{counted(errors, 'uncorrectable memory error')} on its card"
+            return warned(message, source=counters.source, fix=fix)
         return passed("healthy" if counters.is_known else "healthy; its ECC counters cannot be read here", **details)
     faults: Faults | None = context.facts[f"npu.faults.{card}.{chip['chip']}"].data
     message = f"its health is {status}"

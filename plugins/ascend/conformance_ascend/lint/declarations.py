@@ -7,7 +7,7 @@ from typing import NamedTuple
 from conformance.api.lint import Image, Unit
 
 from ..hardware.chips import family_of_soc
-from ..versions import ordering
+from ..versions import is_ordered
 
 CANN_TAG = re.compile(r"(\d+\.\d+\.[\w.]+(?:-(?:alpha|beta)\.?\d+)?)(?:-(\w+)(?:-.*)?)?")
 _TOOLKIT_INSTALLER = re.compile(r"Ascend-cann-(?:toolkit|nnae|nnrt)_(\d[\w.-]*?)_linux")
@@ -27,12 +27,7 @@ def cann_versions(unit: Unit) -> Iterator[Stated]:
     found = [Stated(tag[1], image.reference, image.line, image.conditional) for image, tag in _cann_tags(unit)]
     for match, line, conditional in _installers(unit, _TOOLKIT_INSTALLER):
         found.append(Stated(match[1], match[0], line, conditional))
-    for stated in found:
-        try:
-            ordering(stated.value)
-        except ValueError:
-            continue
-        yield stated
+    return (stated for stated in found if is_ordered(stated.value))
 
 
 def cann_chips(unit: Unit) -> Iterator[Stated]:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import posixpath
 from typing import Iterator
 
-from conformance.probe import Collected, Fact, Host, Request, absent, from_os_error, known, unreadable
+from conformance.probe import Collected, Fact, Host, Request, absent, from_os_error, known, numbers_in, unreadable
 from conformance.probe.native.elf import CorruptBinary, open_elf
 from conformance.probe.native.shared_objects import System
 from conformance.probe.native.walk import files_below
@@ -82,7 +82,8 @@ def _installs(host: Host) -> Iterator[tuple[str, Fact]]:
     """Each install's folder and version file, beginning with the one that the environment names."""
     named = [host.env.get(name, "").rstrip("/") for name in ("ASCEND_HOME_PATH", "ASCEND_TOOLKIT_HOME")]
     patterns = [f"{prefix}/{install}" for prefix in _prefixes(host) for install in _INSTALLS]
-    for root in [*filter(None, named), *(root for pattern in patterns for root in reversed(host.glob(pattern)))]:
+    usual = [root for pattern in patterns for root in sorted(host.glob(pattern), key=numbers_in, reverse=True)]
+    for root in [*filter(None, named), *usual]:
         files = [path for pattern in (*_VERSION_FILES, "version.cfg") for path in host.glob(f"{root}/{pattern}")]
         if files:
             yield root, host.read(files[0])

@@ -7,7 +7,7 @@ from typing import Any
 from conformance.api import Finding, Undetermined, failed, load_table, numeric, passed, unavailable, warned
 
 from .. import data
-from ..versions import ordering
+from ..versions import is_ordered, ordering
 
 _BUILD = re.compile(
     r"(\d{1,9}(?:\.\d{1,9}){1,2})(?:\.?(rc)(\d{1,9}))?(?:\.post(\d{1,9}))?(?:\.(dev)(\d{1,9}))?(?:\+.*)?"
@@ -27,13 +27,16 @@ def judge_torch(torch: str, torch_npu: str) -> Finding:
 
 def judge_cann(torch_npu: str, cann: str) -> Finding:
     """Releases of one CANN series, such as 8.3.RC1 and 8.3.RC2, take the same torch_npu."""
+    unlisted = unavailable(f"torch_npu {torch_npu} with CANN {cann} is not in the table", "pairings.toml")
+    if not is_ordered(cann):
+        raise Undetermined(unlisted)
     series, build = ordering(cann)[:2], _build(torch_npu)
     made_for = [release for release, each in _pairs() if _build(each) == build]
     details = {"expected": " or ".join(dict.fromkeys(made_for)), "observed": cann}
     if any(ordering(release)[:2] == series for release in made_for):
         return passed(f"torch_npu {torch_npu} was made for CANN {'.'.join(map(str, series))}", **details)
     if not made_for or series > max(ordering(release)[:2] for release, _ in _pairs()):
-        raise Undetermined(unavailable(f"torch_npu {torch_npu} with CANN {cann} is not in the table", "pairings.toml"))
+        raise Undetermined(unlisted)
     fitting = [
         each for release, each in _pairs() if ordering(release)[:2] == series and _base(each) == _base(torch_npu)
     ]
