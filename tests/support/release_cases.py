@@ -70,6 +70,9 @@ MACHINES = {
         ["mi300x", "mi300x+node"],
         lambda root: _amd(root, rocm.MI300X, rocm.MI300X.but(lanes=8, hive=0), rocm="5.7.1", cmdline="ro"),
     ),
+    "amd-graphics-first": Machine("pass", ["mi210"], lambda root: _amd(root, rocm.INTEGRATED, rocm.MI210)),
+    "amd-old-driver": Machine("pass", ["mi300x"], lambda root: _amd(root, rocm.MI300X, rocm="6.0.2", driver="6.2.4")),
+    "amd-new-rocm": Machine("pass", ["mi210"], lambda root: _amd(root, rocm.MI210, rocm="12.0.0", driver="6.16.13")),
     "ascend": Machine("pass", ["ascend910b", "ascend910b+node"], _ascend),
     "ascend-broken": Machine(
         "fail",
