@@ -109,7 +109,7 @@ def _contradictions(profile: Profile) -> Iterator[Problem]:
 def _marks(context: Context, device: Device) -> dict[str, float]:
     card = card_of(context, device)
     model, generation = card.model, card.fact("pcie_generation").data
-    width = None if model and model.coherent else card.fact("pcie_width").data
+    width = card.fact("pcie_width").data if card.uses_pcie else None
     marks = {
         "matmul_tflops": model and model.tflops and model.tflops * _MATMUL_SHARE,
         "memory_gbps": model and model.gbps and model.gbps * _MEMORY_SHARE,

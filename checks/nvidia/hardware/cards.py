@@ -24,6 +24,16 @@ class Card(NamedTuple):
     def model(self) -> NvidiaModel | None:
         return find_model(self.fact("name").data, self.fact("device_id").data)
 
+    @property
+    def in_rack(self) -> bool:
+        """Its NVSwitches lie outside the machine."""
+        return bool(self.model and self.model.rack)
+
+    @property
+    def uses_pcie(self) -> bool:
+        """A GPU that shares a package with its processor talks to it over NVLink-C2C, and shows a token PCIe link."""
+        return not (self.model and self.model.coherent)
+
     def fact(self, field: str) -> Fact:
         return self.facts[f"{self.key}.{field}"]
 

@@ -49,10 +49,6 @@ def fabric(context: Context) -> Iterator[Finding]:
     return context.require_each(context.profile.gpu.fabric, judge)
 
 
-def _in_rack(card: Card) -> bool:
-    return bool(card.model and card.model.rack)
-
-
 def _judge_setup(card: Card) -> Finding:
     manager = card.facts["nvidia_host.fabric_manager"]
     state, source = card.reported("fabric"), card.fact("fabric").source
@@ -63,7 +59,7 @@ def _judge_setup(card: Card) -> Finding:
     if state is None and manager.value["running"]:
         return passed("Fabric Manager is running", source=manager.source)
     details = {"expected": "ready", "observed": state, "source": source if state else manager.source}
-    if _in_rack(card):
+    if card.in_rack:
         return failed("the rack's NVLink fabric has not set up this GPU", fix=_ASK_THE_RACK, **details)
     installed, driver = (manager.data or {}).get("version"), card.facts["nvidia.driver"].data
     cause = "Fabric Manager has not set up this GPU" if state else "Fabric Manager is not running"
@@ -78,7 +74,7 @@ def _ill_health(card: Card) -> Finding | None:
         return None
     report = warned if set(faults) <= _PASSING else failed
     message = f"the NVLink fabric reports that {' and '.join(FABRIC_FAULTS.get(fault, fault) for fault in faults)}"
-    return report(message, source=card.fact("fabric_faults").source, fix=_ASK_THE_RACK if _in_rack(card) else _RESET)
+    return report(message, source=card.fact("fabric_faults").source, fix=_ASK_THE_RACK if card.in_rack else _RESET)
 
 
 def _fatal_switch_error(context: Context) -> Finding | None:

@@ -23,13 +23,8 @@ def _best_of_peers(card: Card, field: str) -> int:
     return int(max([card.fact(field).data or 0, *card.of_peers(field)]))
 
 
-def _carries_data(card: Card) -> bool:
-    """A GPU that shares a package with its processor talks to it over NVLink-C2C, and shows a token PCIe link."""
-    return not (card.model and card.model.coherent)
-
-
 def _judge_width(card: Card) -> Finding:
-    if not _carries_data(card):
+    if not card.uses_pcie:
         return skipped("this GPU reaches its processor over NVLink-C2C")
     width, widest = card.reported("pcie_width"), card.reported("pcie_max_width")
     if not width or not widest:
@@ -45,7 +40,7 @@ def _judge_width(card: Card) -> Finding:
 
 def _slow_while_busy(card: Card) -> Iterator[Finding]:
     """Only an idle card may slow its link down."""
-    if _carries_data(card) and is_busy(card):
+    if card.uses_pcie and is_busy(card):
         now, best = card.if_recorded("pcie_current_generation"), card.reported("pcie_generation")
         if now and best and now < best:
             message = f"the GPU is busy, and its PCIe link runs at generation {now} of {best}"
@@ -82,7 +77,7 @@ def _judge_links(card: Card) -> Finding:
 def _judge_silent_board(card: Card) -> Finding:
     """No like GPU has an active link."""
     state, switches = card.fact("fabric").data, card.facts["nvidia_host.fabric_manager"]
-    if not card.peers() and not (card.model and card.model.rack):
+    if not card.peers() and not card.in_rack:
         return skipped("NVLink is not in use, or not reported")
     if state not in (None, "ready") or (switches.data and not switches.data["running"]):
         return skipped("NVLinks come up once the fabric is ready")
@@ -108,7 +103,7 @@ PCIE = Pcie(
     partial(card_fact, "pcie_generation"),
     _judge_widths,
     replays=partial(card_fact, "pcie_replays"),
-    is_telling=lambda context, device: _carries_data(card := card_of(context, device)) and not card.fact("vgpu").data,
+    is_telling=lambda context, device: (card := card_of(context, device)).uses_pcie and not card.fact("vgpu").data,
 )
 LINKS = Links(
     active=partial(card_fact, "links"),

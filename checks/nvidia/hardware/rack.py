@@ -11,7 +11,7 @@ _CHANNELS = "/dev/nvidia-caps-imex-channels"
 
 def judge_rack(context: Context) -> Iterator[Finding]:
     cards = {device.label: card_of(context, device) for device in context.devices}
-    cards = {label: card for label, card in cards.items() if card.model and card.model.rack}
+    cards = {label: card for label, card in cards.items() if card.in_rack}
     if not cards:
         return
     if any(card.fact("fabric").data not in (None, "ready") for card in cards.values()):
