@@ -61,7 +61,7 @@ def _stragglers(progress: dict[int, Event], labels: list[str]) -> str:
 
 def _summary(task: Task, ranks: int, seconds: float) -> Finding:
     sizes, library, mark = _sizes(task), task.backend["collective"], task.settings["bus_gbps"]
-    span = f"from {size_label(sizes[0])} to {_label(sizes[-1])}"
+    span = f"from {size_label(sizes[0])} to {size_label(sizes[-1])}"
     if ranks == 1:
         return passed(f"one rank only: {library} runs {span}, and no link between GPUs was tested")
     rate = sizes[-1] / seconds * 2 * (ranks - 1) / ranks / 1e9
