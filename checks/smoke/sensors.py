@@ -24,7 +24,10 @@ class SensorFiles:
         return Reading(self._gauge("power_w"), self._gauge("temperature_c"), self._gauge("clock_mhz"))
 
     def counters(self) -> dict[str, int]:
-        found = {name: _numbers(self._sensors["counters"][name]) for name in self.counter_names}
+        found = {
+            name: [number for pattern in self._sensors["counters"][name] for number in _numbers(pattern)]
+            for name in self.counter_names
+        }
         return {name: sum(numbers) for name, numbers in found.items() if numbers}
 
     def rival(self) -> Finding | None:

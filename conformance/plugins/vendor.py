@@ -100,8 +100,8 @@ class Sensors(NamedTuple):
     temperature_c: Gauge = ([], 1)
     clock_mhz: Gauge = ([], 1)
     used_per_cent: Gauge = ([], 1)
-    # By name, a pattern for files whose numbers add up to a count of errors.
-    counters: Mapping[str, str] = {}
+    # By name, patterns for files whose numbers add up to a count of errors.
+    counters: Mapping[str, list[str]] = {}
 
 
 @dataclass(frozen=True)

@@ -37,17 +37,18 @@ def test_a_repeat_that_differs_fails(function, after, work):
     assert result["status"] == "fail" and f": {work} work" in result["message"]
 
 
-def test_amdgpus_files(tmp_path):
+@pytest.mark.parametrize("counts", ["ras/umc_err_count", "ras/aca_umc"])
+def test_amdgpus_files(counts, tmp_path):
     card = "sys/bus/pci/devices/0000:0c:00.0"
     files = {
         "hwmon/hwmon3/power1_input": "741000000\n",
         "hwmon/hwmon3/temp2_input": "78000\n",
-        "ras/umc_err_count": "ue: 0\nce: 2\n",
+        counts: "ue: 0\nce: 2\n",
         "gpu_busy_percent": "0\n",
     }
     write_tree(tmp_path, {f"{card}/{name}": text for name, text in files.items()})
     named = sensors(None, Device("GPU 0", *[known(0, "")] * 3, {}, bus_id="0000:0c:00.0"))._asdict()
-    counters = {name: f"{tmp_path}{pattern}" for name, pattern in named.pop("counters").items()}
+    counters = {name: [f"{tmp_path}{each}" for each in paths] for name, paths in named.pop("counters").items()}
     gauges = {name: ([f"{tmp_path}{each}" for each in paths], scale) for name, (paths, scale) in named.items()}
     reader = SensorFiles({**gauges, "counters": counters})
     assert reader.reading() == Reading(741, 78) and reader.rival() is None
@@ -55,6 +56,6 @@ def test_amdgpus_files(tmp_path):
     before = reader.counters()
     (steady,) = judge_counters(before, reader.counters(), reader.counter_names)
     assert steady.status is Status.PASS and "cannot be read here: PCIe replays" in steady.message
-    write_tree(tmp_path, {f"{card}/ras/umc_err_count": "ue: 1\nce: 2\n", f"{card}/gpu_busy_percent": "97\n"})
+    write_tree(tmp_path, {f"{card}/{counts}": "ue: 1\nce: 2\n", f"{card}/gpu_busy_percent": "97\n"})
     (grown,) = judge_counters(before, reader.counters(), reader.counter_names)
     assert grown.status is Status.FAIL and reader.rival().cause == "busy"

@@ -12,5 +12,8 @@ def sensors(context: Context, device: Device) -> Sensors:
         clock_mhz=([f"{monitor}/freq1_input"], 1e-6),
         # It is the whole card's, which the other partitions use too.
         used_per_cent=([] if device.partitioned else [f"{card}/gpu_busy_percent"], 1),
-        counters={"ECC and xGMI errors": f"{card}/ras/*_err_count", "PCIe replays": f"{card}/pcie_replay_count"},
+        counters={
+            "ECC and xGMI errors": [f"{card}/ras/*_err_count", f"{card}/ras/aca_*"],
+            "PCIe replays": [f"{card}/pcie_replay_count"],
+        },
     )
