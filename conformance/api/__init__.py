@@ -4,7 +4,7 @@ from ..cmake import CMAKE_VARIABLES, cmake_definitions
 from ..facts import Facts
 from ..files import load_table
 from ..plugins.context import Context
-from ..plugins.flags import ArchFlags, Builder, CompilerOptions, Flag
+from ..plugins.flags import ArchFlags, Builder, CompilerOptions, Flag, has_placeholder
 from ..plugins.framework import Backend, Framework
 from ..plugins.gpu_code import CodeFile, Fit, Gpu, GpuCode, backend_rows, inventory, role_of
 from ..plugins.hardware import Ecc, Links, Pcie, Power, Usage, stands_out
@@ -159,6 +159,7 @@ __all__ = [
     "format_bytes",
     "framework_that_loads",
     "gpu_packages",
+    "has_placeholder",
     "inventory",
     "joined_pins",
     "judge_installed",

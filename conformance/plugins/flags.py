@@ -1,5 +1,6 @@
 """How a vendor's builds are told which GPUs to compile for. The check `arch.flags` and its lint rule work from this."""
 
+import re
 from collections.abc import Callable, Collection, Mapping
 from enum import Enum, auto
 from typing import TYPE_CHECKING, NamedTuple
@@ -28,6 +29,11 @@ class Flag(NamedTuple):
     text: str  # with "${...}" for each part that a file does not decide
     builder: Builder
     toolkit: str | None = None  # the version that compiles, where a file decides it
+
+
+def has_placeholder(text: str) -> bool:
+    """Of a shell, a template or CMake, so that its value is not known here."""
+    return bool(re.search(r"[$`]|\{\{|@\w+@", text))
 
 
 class CompilerOptions(NamedTuple):

@@ -1,10 +1,21 @@
 """Read an arch flag in any spelling, and judge it against a target. `arch.flags` and the lint rules both ask here."""
 
-import re
 import shlex
 from typing import NamedTuple
 
-from conformance.api import Builder, Finding, Flag, Status, VersionRange, failed, numeric, passed, skipped, warned
+from conformance.api import (
+    Builder,
+    Finding,
+    Flag,
+    Status,
+    VersionRange,
+    failed,
+    has_placeholder,
+    numeric,
+    passed,
+    skipped,
+    warned,
+)
 
 from ..code.arch import Code, arch_number
 from ..driver.compatibility import toolkits_for
@@ -21,7 +32,6 @@ _GRAMMARS = {
     "loose": lists.LOOSE,
     "nvcc": NVCC,
 }
-_UNEXPANDED = re.compile(r"[$`]|\{\{|@\w+@")
 
 
 class ParsedFlag(NamedTuple):
@@ -88,7 +98,7 @@ def parse_flag(name: str, text: str) -> ParsedFlag | None:
     if grammar is NVCC:
         return ParsedFlag(name, text, *grammar.read(text)) if arch_options(text) else None
     unexpanded = Meaning(Kind.UNDECIDED, reason="it depends on a value that is not known here")
-    return ParsedFlag(name, text, *(unexpanded if _UNEXPANDED.search(text) else grammar.read(text)))
+    return ParsedFlag(name, text, *(unexpanded if has_placeholder(text) else grammar.read(text)))
 
 
 def judge_flag(flag: ParsedFlag, target: int, *, sees_gpu: bool = False, toolkit: str | None = None) -> Finding:

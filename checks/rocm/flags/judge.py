@@ -18,6 +18,7 @@ from conformance.api import (
     Flag,
     Status,
     failed,
+    has_placeholder,
     passed,
     skipped,
     warned,
@@ -135,7 +136,7 @@ def judge_flag(name: str, value: str, gpu: str) -> Finding:
     details = {"subject": name, "expected": str(wanted), "observed": value}
     fix = f"{'Pass' if name in OPTIONS else 'Set'} {assignment}."
     targets = [target for target in map(_parsed, listed) if target]
-    if re.search(r"[$`]|\{\{|@\w+@", value):
+    if has_placeholder(value):
         return skipped(f"{name} depends on a value that is not known here", **details)
     if wrong := [entry for entry in listed if not _parsed(entry) and not _is_keyword(entry)]:
         return failed(f"{name} has {wrong[0]!r}, which is not an AMD target id", fix=fix, **details)

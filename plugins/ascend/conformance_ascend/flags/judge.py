@@ -1,15 +1,11 @@
 """SOC_VERSION, which tells a build what chip it is for."""
 
-import re
-
-from conformance.api import CMAKE_VARIABLES, ArchFlags, Context, Finding, Flag, failed, skipped
+from conformance.api import CMAKE_VARIABLES, ArchFlags, Context, Finding, Flag, failed, has_placeholder, skipped
 
 from ..code.arch import judge_build, targets
 from ..hardware.chips import example_soc, parse_arch
 
 _NAME = "SOC_VERSION"
-# A placeholder of a shell, a template or CMake.
-_UNEXPANDED = re.compile(r"[$`]|\{\{|@\w+@")
 
 
 def arch_flags() -> ArchFlags:
@@ -30,7 +26,7 @@ def _judge(flag: Flag, target: str) -> Finding | None:
     soc = flag.text
     if not soc:
         return None
-    if _UNEXPANDED.search(soc):
+    if has_placeholder(soc):
         return skipped(f"{flag.name} depends on a value that is not known here")
     fix = f"Set {flag.name}={example_soc(target)}."
     try:
