@@ -47,8 +47,7 @@ def init(
         raise UsageError(f"{target} names {len(targets)} targets, and init describes one")
     registry, spec = load_registry(), ProfileSpec(profile)
     choice = ProfileChoice(spec, registry)
-    if choice.is_auto and (targets[0].is_image or options.scope == "image"):
-        raise UsageError("an image does not say which GPU it is for. Name a profile, such as --profile a100.")
+    choice.require_usable_in(options.scope_of(targets[0]))
     try:
         with progress_line() as progress:
             progress(f"collecting from {targets[0].name}")

@@ -6,12 +6,12 @@ from typing import Annotated
 
 from typer import Option
 
-from ..errors import UsageError, suggest
+from ..errors import UsageError
 from ..monitor.metrics import serving
 from ..monitor.rounds import Monitor
 from ..plugins.registry import load_registry
 from ..report.node_verdict import LABEL
-from ..runner.options import Options
+from ..runner.options import Options, refuse_unknown
 from ..runner.run import check_targets
 from ..targets.local import LocalTarget
 from . import options as shared
@@ -37,9 +37,7 @@ def monitor(
     if not _LABEL.fullmatch(label):
         raise UsageError(f"--label {label}: expected a Kubernetes label, as PREFIX/NAME")
     registry, doubted = load_registry(), shared.split_commas(doubt)
-    for selector in doubted:
-        if selector not in registry.selectors:
-            raise UsageError(f"--doubt {selector} matches no check. {suggest(selector, registry.selectors)}")
+    refuse_unknown("--doubt", doubted, registry)
     options = Options(smoke=False, skip=shared.split_commas(skip), strict=strict, timeout=timeout)
     specs = shared.profile_specs(profile, overrides)
     with serving(address, port) as server:

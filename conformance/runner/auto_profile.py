@@ -8,6 +8,7 @@ from pathlib import Path
 
 from ..errors import TargetError, UsageError
 from ..facts import Facts
+from ..plugins.context import Scope
 from ..plugins.known import install_hint
 from ..plugins.registry import Registry
 from ..plugins.vendor import Detection
@@ -82,6 +83,10 @@ class ProfileChoice:
     @property
     def is_auto(self) -> bool:
         return None not in self._loaded
+
+    def require_usable_in(self, scope: Scope) -> None:
+        if scope == "image" and self.is_auto:
+            raise UsageError("an image does not say which GPU it is for. Name a profile, such as --profile a100.")
 
     @property
     def candidates(self) -> list[Profile]:

@@ -10,7 +10,7 @@ from ..errors import TargetError
 from ..plugins.context import Context
 from ..plugins.parts import BARE_RUNTIMES, Job, Workload
 from ..plugins.vendor import DEFAULT_FRAMEWORK
-from ..probe import Finding, errored, failed, redact
+from ..probe import DEVICE_BUSY, Finding, errored, failed, redact
 from ..probe.channel import Event
 from ..probe.task import JobOrder
 from ..profile.requirement import Qualifiers, WorkloadSettings
@@ -22,7 +22,6 @@ _MAX_CAUSE_LENGTH = 400
 _SECONDS_TO_END_A_CHILD = 5
 # A line of a dying process's output that says why, unlike the stack trace that may follow it.
 _TELLING_LINE = re.compile(r"^F\d{4} |: F |\b(fatal|error)\b", re.I)
-BUSY = "busy"
 
 
 @dataclass(frozen=True)
@@ -263,7 +262,7 @@ def _ending_findings(process: _Trace, job: _Trace, context: Context) -> Iterator
         if context.vendor and re.search(context.vendor.busy, cause, re.I):
             fix = "Run the check again when the device is free."
             yield errored(
-                "busy: the device is too taken to test", observed=cause, variant=job.variant, fix=fix, cause=BUSY
+                "busy: the device is too taken to test", observed=cause, variant=job.variant, fix=fix, cause=DEVICE_BUSY
             )
         else:
             fix = "Search for that error, and rerun with --only and this check's id after each change."

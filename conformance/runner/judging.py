@@ -152,16 +152,16 @@ def guarded(judge: Callable[[], Iterable[Yielded]], on_snapshot: bool = False) -
     try:
         for item in judge():
             if not isinstance(item, Finding | Job):
-                yield _crashed(TypeError(f"it yielded {item!r}, which is not a finding"))
+                yield crashed(TypeError(f"it yielded {item!r}, which is not a finding"))
                 return
             yield item
     except Undetermined as undetermined:
         yield undetermined_finding(undetermined, required=undetermined.fact.state is not State.UNAVAILABLE)
     except (Exception, SystemExit) as error:
-        yield _misread(error) if on_snapshot and isinstance(error, MISSHAPEN) else _crashed(error)
+        yield _misread(error) if on_snapshot and isinstance(error, MISSHAPEN) else crashed(error)
 
 
-def _crashed(error: BaseException) -> Finding:
+def crashed(error: BaseException) -> Finding:
     return errored(f"the check crashed: {type(error).__name__}: {error}", fix="Report this to the check's authors.")
 
 

@@ -3,11 +3,11 @@
 from collections.abc import Iterator, Sequence
 
 from ..plugins.context import OUT_OF_REACH
+from ..plugins.phrases import counted, listed
 from ..probe import Status
 from ..probe.facts import UNRECORDED
 from ..probe.secrets import safe_value
 from ..report.model import Result
-from ..report.wording import counted, first_few
 from .driver_profiles import NOT_ITS_VENDORS
 from .judging import Judgement
 from .options import Options
@@ -57,7 +57,7 @@ def _by_skips(results: Sequence[Result]) -> Iterator[str]:
     if checks := _skipped_for(UNRECORDED, results):
         yield f"No facts were recorded for {counted(len(checks), 'newer check')}."
     if checks := _skipped_for(OUT_OF_REACH, results):
-        yield f"Privileges or hardware support were lacking for {first_few(checks, 3)}."
+        yield f"Privileges or hardware support were lacking for {listed(checks)}."
 
 
 def _skipped_for(cause: str, results: Sequence[Result]) -> list[str]:

@@ -8,7 +8,7 @@ from ..plugins.context import Scope
 from ..plugins.parts import Collector
 from ..plugins.registry import Registry
 from ..probe import Request
-from ..targets.base import CollectOrder
+from ..targets.base import CollectOrder, Target
 
 COLLECT_SECONDS = 30
 WORKLOAD_SECONDS = 120
@@ -17,6 +17,12 @@ WORKLOAD_SECONDS = 120
 def selects(selector: str, check: str) -> bool:
     """A selector is a check's id or its family."""
     return selector in (check, check.partition(".")[0])
+
+
+def refuse_unknown(option: str, selectors: Sequence[str], registry: Registry) -> None:
+    for selector in selectors:
+        if selector not in registry.selectors:
+            raise UsageError(f"{option} {selector} matches no check. {suggest(selector, registry.selectors)}")
 
 
 @dataclass(frozen=True)
@@ -38,10 +44,13 @@ class Options:
     drivers: Sequence[str] = ()
 
     def validate(self, registry: Registry) -> None:
-        for option, selectors in (("--only", self.only), ("--skip", self.skip)):
-            for selector in selectors:
-                if selector not in registry.selectors:
-                    raise UsageError(f"{option} {selector} matches no check. {suggest(selector, registry.selectors)}")
+        refuse_unknown("--only", self.only, registry)
+        refuse_unknown("--skip", self.skip, registry)
+
+    def scope_of(self, target: Target) -> Scope:
+        if target.is_image and self.scope == "host":
+            raise UsageError(f"{target.name} is an image, so --scope host does not apply")
+        return "image" if target.is_image else self.scope or "host"
 
     def order(
         self, collectors: Sequence[tuple[Collector, Request]] = (), head_start: Sequence[str] | None = None

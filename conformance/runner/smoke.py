@@ -9,11 +9,11 @@ from ..plugins.context import Context, qualified
 from ..plugins.multi_host import MultiHostWorkload
 from ..plugins.parts import BARE_RUNTIMES, Job, Workload
 from ..plugins.vendor import DEFAULT_FRAMEWORK
-from ..probe import Finding, Status, errored, skipped
+from ..probe import DEVICE_BUSY, Finding, Status, errored, skipped
 from ..profile.requirement import WorkloadSettings
 from ..report.progress import Progress
 from ..targets.base import Session
-from .batches import BUSY, Outcome, PlannedJob, run_jobs
+from .batches import Outcome, PlannedJob, run_jobs
 from .causes import Causes, as_needed
 from .judging import Judgement, guarded, held_back
 from .options import Options
@@ -166,7 +166,7 @@ def _run(
 
 
 def _is_busy(outcome: Outcome) -> bool:
-    return any(finding.cause == BUSY for finding in outcome.findings)
+    return any(finding.cause == DEVICE_BUSY for finding in outcome.findings)
 
 
 def _reason_to_run_none(workload: Workload, context: Context, session: Session | None, options: Options) -> str | None:

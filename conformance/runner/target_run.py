@@ -5,7 +5,7 @@ from contextlib import ExitStack
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from ..errors import TargetError, UsageError
+from ..errors import TargetError
 from ..facts import Facts
 from ..plugins.context import Scope
 from ..plugins.registry import Registry
@@ -52,14 +52,12 @@ class Visit:
     _connection: ExitStack = field(default_factory=ExitStack, init=False)
 
     def __post_init__(self) -> None:
-        if self.target.is_image and self.options.scope == "host":
-            raise UsageError(f"{self.target.name} is an image, so --scope host does not apply")
-        if self.scope == "image" and any(choice.is_auto for choice in self.choices):
-            raise UsageError("an image does not say which GPU it is for. Name a profile, such as --profile a100.")
+        for choice in self.choices:
+            choice.require_usable_in(self.scope)
 
     @property
     def scope(self) -> Scope:
-        return "image" if self.target.is_image else self.options.scope or "host"
+        return self.options.scope_of(self.target)
 
     def run(self) -> list[Run]:
         try:

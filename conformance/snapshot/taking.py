@@ -35,12 +35,10 @@ class Recorder:
     def take(self, target: Target) -> Snapshot:
         """Raises `TargetError` if the target does not answer."""
         options = self._options
-        if target.is_image and options.scope == "host":
-            raise UsageError(f"{target.name} is an image, so --scope host does not apply")
+        scope = options.scope_of(target)
         if isinstance(target, SnapshotTarget):
             target.refuse_changes(options.order())
             return target.load()
-        scope: Scope = "image" if target.is_image else options.scope or "host"
         with self._lock:  # a fleet's threads share one plan
             if scope not in self._plans:
                 self._plans[scope] = plan_collection(self._registry, self._profiles(), scope)

@@ -12,6 +12,7 @@ from ...report.model import Result, Run
 from ...report.progress import Progress
 from ...targets.agent_process import cancelled
 from ..entrants import TOO_FEW_FIX, Entrant
+from ..judging import crashed
 from ..options import Options
 from .group import Group
 from .host import Host
@@ -98,9 +99,8 @@ def _conduct(hosts: Sequence[Host], absent: dict[str, str], progress: Progress) 
                         raise TypeError(f"it yielded {finding!r}, which is not a finding")
                     found[name].append(finding)
             except (Exception, SystemExit) as error:
-                message = f"the check crashed: {type(error).__name__}: {error}"
                 for findings in found.values():
-                    findings.append(errored(message, fix="Report this to the check's authors."))
+                    findings.append(crashed(error))
         if len(hosts) > 1:
             _at_once(pool, [host.leave for host in hosts])
     for host in hosts:
