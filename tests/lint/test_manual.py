@@ -37,4 +37,4 @@ def test_its_waiver(tmp_path):
 
 def test_its_hook_exists():
     hook = (REPO / ".pre-commit-hooks.yaml").read_text().partition("\n")[0]
-    assert hook in examples("lint.md", "yaml")[0]
+    assert hook in examples("guides/guard-a-repo.md", "yaml")[0]
