@@ -6,11 +6,11 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING
 
 from ..errors import UsageError
+from ..plugins.phrases import counted
 from ..plugins.registry import Registry
 from ..probe import Status, errored, warned
 from ..profile_loading.profiles import FOUND_PROFILE, LoadedProfile, ProfileSpec
 from ..report.model import LintedFiles, Report, Result, Run
-from ..report.wording import counted
 from ..runner.driver_profiles import DRIVER_CHECK, NOT_ITS_VENDORS, judge_named_driver, refuse_unused
 from ..runner.judging import waive
 from .defaults import judged_where_used

@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 
+from ..plugins.phrases import counted
 from ..probe import Status
 from .baseline_wording import change_summary, comparison_notes, only_mended
 from .grid import cell_of
@@ -10,7 +11,7 @@ from .grid_wording import against, cell_words
 from .model import LintedFiles, Report, Result, Run
 from .terminal import Terminal
 from .text_summary import failure_names
-from .wording import counted, known_mark, printable, tally
+from .wording import known_mark, place_in_file, printable, tally
 
 _MAX_UNREAD_LINES = 10
 
@@ -76,7 +77,7 @@ def _under(runs: Sequence[Run], report: Report) -> str:
 
 def _line(result: Result, word: str, ending: str, terminal: Terminal) -> str:
     finding = result.finding
-    place = terminal.paint(printable(f"{finding.file}:{finding.line}:"), "bold") + " " if finding.file else ""
+    place = terminal.paint(printable(f"{place_in_file(finding)}:"), "bold") + " " if finding.file else ""
     painted = terminal.paint(word, "pass" if word == "mended" else word)
     return f"{place}{painted} {printable(f'{result.check} {finding.message}{ending}')}"
 
@@ -91,7 +92,8 @@ def _driver_lines(report: Report, terminal: Terminal) -> Iterator[str]:
     width = max(map(len, labels))
     for label, run in zip(labels, runs):
         verdict, cause = cell_words(cell_of(run))
-        yield f"{label:<{width}}   {terminal.paint(verdict, run.new_verdict)} {cause}".rstrip()
+        style = "warn" if verdict == "known" else run.new_verdict  # nothing is new there, but it does not run
+        yield f"{label:<{width}}   {terminal.paint(verdict, style)} {cause}".rstrip()
 
 
 def _coverage(files: LintedFiles) -> str:

@@ -173,3 +173,19 @@ def test_pre_commit_refuses_the_wrong_arch_and_accepts_the_fix(tmp_path):
     assert refused.returncode == 1 and "Dockerfile:3: fail arch.flags" in refused.stdout, refused.stdout
     accepted = commit(BAD.replace("7.5", "7.5;8.0"))
     assert accepted.returncode == 0 and "Passed" in accepted.stdout, accepted.stdout
+
+
+def test_a_driver_with_a_known_failure_is_not_painted_as_a_pass(tmp_path):
+    write_tree(tmp_path, {"requirements.txt": "torch==2.9.1+cu130"})
+    arguments = ["lint", "-p", "a100", "--driver", "535", "--driver", "580"]
+    conformance(*arguments, "-o", "known.json", cwd=tmp_path)
+    printed = conformance(
+        *arguments, "--baseline", "known.json", cwd=tmp_path, env={"FORCE_COLOR": "1", "NO_COLOR": ""}
+    )
+    assert "driver 535   \x1b[1;33mknown" in printed.stdout and "driver 580   \x1b[32mpass" in printed.stdout
+
+
+@pytest.mark.parametrize(("line", "place"), [(None, "a.sh: "), (3, "a.sh:3: ")])
+def test_a_finding_need_not_have_a_line(line, place):
+    results = [Result("env.vars", failed("no", fix="Set it.", file="a.sh", line=line))]
+    assert render(Report([Run(".", "a100", results)], "lint"), "text").startswith(f"{place}fail env.vars no")
