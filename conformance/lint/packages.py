@@ -24,6 +24,10 @@ _ENVIRONMENT = {
     "UV_EXTRA_INDEX_URL": "--index",
     "UV_TORCH_BACKEND": "--torch-backend",
 }
+_MAIN_INDEX = ("-i", "--index-url", "--default-index", "--torch-backend")
+_EXTRA_INDEX = ("-f", "--find-links", "--extra-index-url", "--extra-index", "--index")
+# Only these are looked for, since any other option may or may not take a value.
+_INDEX_OPTION = re.compile(rf"(?<!\S)(-[if]|(?:{'|'.join(_MAIN_INDEX + _EXTRA_INDEX)})(?=[\s=]))[\s=]*(\S*)")
 _LINUX = {"sys_platform": "linux", "platform_system": "Linux", "os_name": "posix"}
 _PYTHONS = ("3.8", "3.9", "3.10", "3.11", "3.12", "3.13", "3.14")
 _CURRENT_PYTHONS = _PYTHONS[2:]
@@ -44,16 +48,22 @@ class Indexes(NamedTuple):
         return indexes
 
     def with_option(self, option: str, value: str) -> "Indexes":
-        if option in ("-i", "--index-url", "--default-index", "--torch-backend"):
+        if option in _MAIN_INDEX:
             return self._replace(main=value or None)
-        if option in ("--extra-index-url", "--extra-index", "--index", "-f", "--find-links"):
+        if option in _EXTRA_INDEX:
             extra = (*self.extra, *value.split())[-20:]
             return self._replace(extra=extra, first_wins=self.first_wins or option == "--index")
         return self
 
+    def with_options_in(self, text: str) -> "Indexes":
+        indexes = self
+        for option, value in _INDEX_OPTION.findall(text):
+            indexes = indexes.with_option(option, value.strip("\"'"))
+        return indexes
+
 
 def pip_package(text: str, line: int, indexes: Indexes, conditional: bool = False, machine: str = X86) -> list[Package]:
-    """None, for text that names no package or one that is not for Linux on this processor."""
+    """Empty for text that names no package or one that is not for Linux on this processor."""
     text = " ".join(text.split())
     match = _REQUIREMENT.fullmatch(text) if not text.endswith(".whl") or "@" in text else None
     name, extras, url, specifier, marker = match.groups() if match else ("", "", text, "", None)
@@ -85,7 +95,7 @@ def settle_markers(unit: Unit) -> None:
 
 
 def conda_package(text: str, line: int, conditional: bool = False) -> list[Package]:
-    match = _CONDA.fullmatch(" ".join(text.split()))
+    match = _CONDA.fullmatch(re.sub(" ?, ?", ",", " ".join(text.split())))
     if match is None:
         return []
     name, operator, version, build = match.groups()

@@ -134,6 +134,8 @@ LOCK = f"""
         ("requirements.txt", "torch==2.9.1+@  # or -i https://download.pytorch.org/whl/cpu", 1),
         ("requirements.txt", f"torch @ {INDEX}/torch-2.9.1%2B@-cp312-cp312-linux_x86_64.whl".replace(" @ ", "\0"), 1),
         ("environment.yml", f"dependencies:\n  - pip\n  - pip:\n    - -i {INDEX}\n    - torch==2.9.1", 5),
+        ("requirements.txt", f"--pre --index-url {INDEX}\ntorch==2.9.1", 2),
+        ("play.yml", f"- pip:\n    name: torch==2.9.1\n    extra_args: --no-cache-dir -i '{INDEX}'", 2),
         ("pyproject.toml", UV, 4),
         ("pyproject.toml", POETRY, 2),
         ("uv.lock", LOCK, 11),
@@ -274,3 +276,11 @@ def test_a_vendors_wrapper_of_docker(tmp_path, cuda, status):
 )
 def test_the_fix_names_torch_where_torch_brings_the_toolkit(tmp_path, text, fix):
     assert fix in str(linted(tmp_path, {"Dockerfile": text}, settings=["toolkit.version=12"]).one("toolkit.version"))
+
+
+@pytest.mark.parametrize("written", [">=12.0,<13", ">=12.0, <13"])
+def test_a_conda_range_may_have_a_blank_after_its_comma(tmp_path, written):
+    files = {"env.yaml": f"dependencies:\n- einops {written}"}
+    for wanted, status in (("12", "pass"), (">=13", "fail")):
+        result = linted(tmp_path, files, settings=[f"python.packages.einops='{wanted}'"])
+        assert result.lines("python.packages") == [(2, status)]

@@ -82,9 +82,7 @@ def _module(module: str, arguments: Node, task: _Task, units: list[Unit]) -> Non
         names += task.names(arguments["name"] or arguments["pkg"])
         unit.packages += [system_package(name, line, conditional) for name, line in names]
     elif module == "pip":
-        indexes = Indexes()
-        for option, value in re.findall(r"(-[\w-]+)[ =](\S+)", task.text(arguments["extra_args"])[:1000]):
-            indexes = indexes.with_option(option, value)
+        indexes = Indexes().with_options_in(task.text(arguments["extra_args"]))
         version = f"=={task.text(arguments['version'])}" if arguments["version"] else ""
         for name, line in task.names(arguments["name"]):
             unit.packages += pip_package(name + version, line, indexes, conditional)

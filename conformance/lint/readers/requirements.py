@@ -6,8 +6,6 @@ from collections.abc import Iterable, Iterator
 from ..model import UNKNOWN, Package, Unit
 from ..packages import Indexes, pip_package
 
-_OPTION = re.compile(r"(--[\w-]+|-\w)[\s=]*(\S*)")
-
 
 def read(path: str, text: str) -> list[Unit]:
     return [Unit(path, "python", packages=packages_in(_logical_lines(text)))]
@@ -18,14 +16,9 @@ def packages_in(lines: Iterable[tuple[int, str]]) -> list[Package]:
     indexes, requirements = Indexes(), []
     for number, line in lines:
         text = re.sub(r"\$\{\w+\}", UNKNOWN, re.split(r"(?:^|\s)#", line)[0]).strip()
-        if text.startswith("-"):
-            for option, value in _OPTION.findall(text):
-                indexes = indexes.with_option(option, value.strip("\"'"))
-        elif text:
-            requirement, *options = re.split(r"\s(?=--?[a-z])", text)
-            requirements.append((number, requirement))
-            for option, value in _OPTION.findall(" ".join(options)):
-                indexes = indexes.with_option(option, value)
+        indexes = indexes.with_options_in(text)
+        if text and not text.startswith("-"):
+            requirements.append((number, re.split(r"\s--?[a-z]", text)[0]))
     return [package for number, text in requirements for package in pip_package(text, number, indexes)]
 
 
