@@ -107,6 +107,15 @@ POETRY = f"""
     name = "gpu"
     url = "{INDEX}"
 """
+POETRY_AS_AN_ADDITION = f"""
+    [project]
+    dependencies = ["torch==2.9.1"]
+    [tool.poetry.dependencies]
+    torch = [{{ source = "gpu", markers = "sys_platform == 'linux'" }}, {{ source = "pypi", platform = "darwin" }}]
+    [[tool.poetry.source]]
+    name = "gpu"
+    url = "{INDEX}"
+"""
 LOCK = f"""
     [[package]]
     name = "torch"
@@ -138,6 +147,7 @@ LOCK = f"""
         ("play.yml", f"- pip:\n    name: torch==2.9.1\n    extra_args: --no-cache-dir -i '{INDEX}'", 2),
         ("pyproject.toml", UV, 4),
         ("pyproject.toml", POETRY, 2),
+        ("pyproject.toml", POETRY_AS_AN_ADDITION, 2),
         ("uv.lock", LOCK, 11),
         ("setup.sh", f"python3 -m pip install -U \\\n  'torch==2.9.1' -i {INDEX}", 2),
     ],
@@ -284,3 +294,27 @@ def test_a_conda_range_may_have_a_blank_after_its_comma(tmp_path, written):
     for wanted, status in (("12", "pass"), (">=13", "fail")):
         result = linted(tmp_path, files, settings=[f"python.packages.einops='{wanted}'"])
         assert result.lines("python.packages") == [(2, status)]
+
+
+@pytest.mark.parametrize(
+    ("entry", "problems"),
+    [
+        ('vllm = "^0.6.3"', []),
+        ('vllm = "^0"', ["warn driver.supports"]),
+        ('jax = { version = "0.7.2", extras = ["cuda12"] }', []),
+        ('jax = { version = "0.7.2", extras = ["cuda13"] }', ["fail driver.supports"]),
+        ('torch = { version = "2.5.1+cpu", platform = "darwin" }', []),
+        ('torch = { version = "2.5.1+cpu", platform = "linux" }', ["fail python.torch"]),
+        ('torch = { git = "https://example.com/pytorch.git" }', []),
+        ('torch = "*"', ["warn driver.supports"]),
+    ],
+)
+def test_poetrys_entries(tmp_path, entry, problems):
+    result = linted(tmp_path, {"pyproject.toml": f"[tool.poetry.dependencies]\n{entry}"}, settings=ON_535)
+    assert result.problems == [f"pyproject.toml:2 {each}" for each in problems]
+
+
+@pytest.mark.parametrize(("build", "status"), [("cu126", "pass"), ("cu130", "skip")])
+def test_poetrys_groups_are_alternatives(tmp_path, build, status):
+    files = {"pyproject.toml": f'[tool.poetry.group.gpu.dependencies]\ntorch = "2.9.1+{build}"'}
+    assert linted(tmp_path, files, settings=ON_535).lines("driver.supports") == [(2, status)]

@@ -1,20 +1,19 @@
-"""The dependencies in pyproject.toml, with the indexes that uv and Poetry give them."""
+"""The dependencies in pyproject.toml, with the indexes that uv gives them."""
 
-import re
 from collections.abc import Iterator
 from typing import Any
 
 from ...probe import canonical_name
 from ..model import Package, Unit, Variable
 from ..packages import Indexes, marker_holds, pip_package
-from . import pixi
+from . import pixi, poetry
 from .toml_tables import Lines, parse, table, tables, texts
 
 
 def read(path: str, text: str) -> list[Unit]:
     document = parse(text)
     lines = Lines(text)
-    unit = Unit(path, "python", packages=[*_standard(document, lines), *_poetry(table(document, "tool.poetry"), lines)])
+    unit = Unit(path, "python", packages=poetry.packages(document, list(_standard(document, lines)), lines))
     for name, value in table(document, "tool.scikit-build.cmake.define").items():
         if isinstance(value, str):
             unit.variables.append(Variable(name, value, lines.of(name), "define"))
@@ -59,23 +58,3 @@ def _sourced(
             yield package._replace(sources=(url,), also_default=False, conditional=conditional)
         else:
             yield from pip_package(str(source.get("url", "")), package.line, Indexes(), conditional)
-
-
-def _poetry(poetry: dict[str, Any], lines: Lines) -> Iterator[Package]:
-    urls = {str(source.get("name")): str(source.get("url", "")) for source in tables(poetry.get("source"))}
-    for name, written in table(poetry, "dependencies").items():
-        choices, line = [{"version": written}] if isinstance(written, str) else tables(written), lines.of(name)
-        for choice in choices:
-            text = str(choice.get("url") or name + _poetry_specifier(str(choice.get("version", "*"))))
-            conditional = len(choices) > 1 or bool(choice.get("optional"))
-            yield from pip_package(text, line, Indexes(urls.get(str(choice.get("source")))), conditional)
-
-
-def _poetry_specifier(version: str) -> str:
-    if caret := re.fullmatch(r"\^\s*((\d+)[\w.]*)(?:\+.*)?", version):
-        return f">={caret[1]},=={caret[2]}.*"
-    if tilde := re.fullmatch(r"~\s*((\d+(?:\.\d+)?)[\w.]*)", version):
-        return f">={tilde[1]},=={tilde[2]}.*"
-    if version == "*":
-        return ""
-    return f"=={version}" if version[:1].isdigit() else version
