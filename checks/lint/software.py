@@ -120,11 +120,12 @@ def packages(unit: Unit, context: LintContext) -> Iterator[Finding]:
     def judge(written: str, pin: Package) -> Iterator[Finding]:
         return context.require(context.profile.python.packages[written], partial(_judge_pin, pin), written)
 
+    installed = [each for each in unit.packages if unit.meets_gpus and each.manager in ("pip", "conda")]
     for written in context.profile.python.packages:
         name = canonical_name(written)
-        pins = [each for each in unit.packages if each.name == name and each.manager in ("pip", "conda")]
+        pins = [each for each in installed if each.name == name]
         if name == "torch" and not pins:
-            with_torch = [stack for stack in unit.stacks if stack.framework_version]
+            with_torch = [stack for stack in stacks_in_use(unit) if stack.framework_version]
             pins = [
                 Package(name, f"=={stack.framework_version}", stack.line, "pip", stack.conditional)
                 for stack in with_torch

@@ -221,6 +221,11 @@ class Unit:
     # By line, for the whole file.
     defaults: Mapping[int, Default] = field(default_factory=dict)
 
+    @property
+    def meets_gpus(self) -> bool:
+        """What a hosted CI runner installs for itself never does. What any stage of an image installs may."""
+        return self.runs or self.kind == "dockerfile"
+
 
 def machine_of(platform: str) -> str:
     """Of a container platform such as linux/arm64."""

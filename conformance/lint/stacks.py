@@ -9,9 +9,7 @@ from .rules import DOUBTED, LintContext, judge_each
 
 
 def stacks_in_use(unit: Unit) -> list[Stack]:
-    """What a hosted CI runner installs for itself never meets the profile's GPUs."""
-    meets_gpus = unit.runs or unit.kind == "dockerfile"
-    return [stack for stack in unit.stacks if stack.kind == "image" or (meets_gpus and stack.kind != "compat")]
+    return [stack for stack in unit.stacks if stack.kind == "image" or (unit.meets_gpus and stack.kind != "compat")]
 
 
 def compat_toolkit(unit: Unit, vendor: str) -> str | None:

@@ -164,3 +164,21 @@ def test_a_workflow(tmp_path):
 def test_kubernetes_counts_g_in_powers_of_ten(tmp_path, limit, code):
     files = {"job.yaml": POD.replace("medium: Memory", f"medium: Memory, sizeLimit: {limit}")}
     assert linted(tmp_path, files, settings=["limits.shm=1GiB"]).code == code
+
+
+@pytest.mark.parametrize(
+    ("runner", "matrix", "is_judged"),
+    [
+        ("ubuntu-latest", "[]", False),
+        ("[ubuntu-latest]", "[]", False),
+        ("${{ matrix.os }}", "[ubuntu-24.04, macos-14]", False),
+        ("[self-hosted, ubuntu-24.04]", "[]", True),
+        ("{group: gpus}", "[]", True),
+        ("${{ matrix.os }}", "[ubuntu-24.04, gpu-runner]", True),
+        ("${{ matrix.os }}", "[ubuntu-24.04, [self-hosted, gpu]]", True),
+    ],
+)
+def test_packages_are_judged_unless_every_runner_is_a_standard_one(tmp_path, runner, matrix, is_judged):
+    job = f"  runs-on: {runner}\n  strategy: {{matrix: {{os: {matrix}}}}}\n  steps: [run: pip install torch==2.5.1+cpu]"
+    result = linted(tmp_path, {"ci.yml": f"on: push\njobs:\n a:\n{job}"}, settings=["python.packages.torch='>=2.6'"])
+    assert result.problems == (["ci.yml:6 fail python.packages", "ci.yml:6 fail python.torch"] if is_judged else [])

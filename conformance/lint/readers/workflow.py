@@ -20,10 +20,11 @@ MAX_MATRIX_ROWS = 50
 def read(path: str, document: Node) -> list[Unit]:
     units: list[Unit] = []
     for name, job in document["jobs"].entries.items():
-        runner = job["runs-on"].raw
-        if runner.startswith(("windows", "macos")):
+        labels = [each for label in job["runs-on"].scalars for each in _alternatives(label, job, {})] or [""]
+        if all(each.startswith(("windows", "macos")) for each in labels):
             continue
-        unit = Unit(path, "workflow", name, document["jobs"].key_line(name), runs=not _HOSTED.fullmatch(runner))
+        is_hosted = all(map(_HOSTED.fullmatch, labels))
+        unit = Unit(path, "workflow", name, document["jobs"].key_line(name), runs=not is_hosted)
         unit.menu = "jobs"
         units.append(unit)
         container = job["container"]
@@ -53,15 +54,20 @@ def _step(step: Node, unit: Unit, units: list[Unit], inherited: dict[str, Value]
 
 
 def _images(node: Node, job: Node, values: dict[str, Value]) -> list[Image]:
-    """The rows of a matrix are alternatives."""
+    references = _alternatives(node, job, values)
+    return [Image(each, node.line, len(references) > 1) for each in references]
+
+
+def _alternatives(node: Node, job: Node, values: dict[str, Value]) -> list[str]:
+    """Its text in each row of the job's matrix."""
     matrix, names = job["strategy"]["matrix"], list(dict.fromkeys(_MATRIX.findall(node.raw)))[:10]
     rows = [matrix, *matrix["include"].items]
-    axes = [[each.raw for row in rows for each in row[name].scalars] or [UNKNOWN] for name in names]
-    references: dict[str, None] = {}
-    for row in islice(product(*axes), MAX_MATRIX_ROWS):
+    axes = [[each.raw or UNKNOWN for row in rows for each in row[name].items or row[name].scalars] for name in names]
+    texts = []
+    for row in islice(product(*(axis or [UNKNOWN] for axis in axes)), MAX_MATRIX_ROWS):
         chosen = {f"matrix.{name}": Value(text, 0) for name, text in zip(names, row)}
-        references[_value(node, {**values, **chosen})] = None
-    return [Image(each, node.line, len(references) > 1) for each in references]
+        texts.append(_value(node, {**values, **chosen}))
+    return list(dict.fromkeys(texts))
 
 
 def _build_arguments(step: Node, unit: Unit, values: dict[str, Value], conditional: bool) -> None:
