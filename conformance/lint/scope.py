@@ -27,7 +27,7 @@ class _Branch:
 
 
 class Scope:
-    def __init__(self, *inherited: dict[str, Value]) -> None:
+    def __init__(self, *inherited: MutableMapping[str, Value]) -> None:
         """It reads `inherited`, the first of them first, and writes to none."""
         self.values: MutableMapping[str, Value] = ChainMap({}, *inherited) if inherited else {}
         self._branches: list[_Branch] = []

@@ -165,3 +165,17 @@ def test_options_in_a_make_variable_are_reported_once_on_its_line(tmp_path, prof
 def test_definitions_that_pip_hands_to_cmake(tmp_path, option, arches, status):
     command = f"pip install . {option.replace('@', f'CMAKE_CUDA_ARCHITECTURES={arches}')}"
     assert linted(tmp_path, {"a.sh": command}).lines("arch.flags") == [(1, status)]
+
+
+@pytest.mark.parametrize(
+    ("text", "lines"),
+    [
+        ("build: export TORCH_CUDA_ARCH_LIST = 7.0", [(1, "fail")]),
+        ("ARCH = 8.0\nbuild: export TORCH_CUDA_ARCH_LIST = $(ARCH)", [(1, "pass")]),
+        ("volta: TORCH_CUDA_ARCH_LIST = 7.0\nampere: TORCH_CUDA_ARCH_LIST = 8.0", [(1, "skip"), (2, "pass")]),
+        ("ifdef OLD\nbuild: TORCH_CUDA_ARCH_LIST = 7.0\nendif", [(2, "skip")]),
+        ("export define HELP\nTORCH_CUDA_ARCH_LIST = 7.0\nendef", []),
+    ],
+)
+def test_a_makefiles_targets_and_definitions(tmp_path, text, lines):
+    assert linted(tmp_path, {"Makefile": text}).lines("arch.flags") == lines

@@ -182,3 +182,11 @@ def test_packages_are_judged_unless_every_runner_is_a_standard_one(tmp_path, run
     job = f"  runs-on: {runner}\n  strategy: {{matrix: {{os: {matrix}}}}}\n  steps: [run: pip install torch==2.5.1+cpu]"
     result = linted(tmp_path, {"ci.yml": f"on: push\njobs:\n a:\n{job}"}, settings=["python.packages.torch='>=2.6'"])
     assert result.problems == (["ci.yml:6 fail python.packages", "ci.yml:6 fail python.torch"] if is_judged else [])
+
+
+@pytest.mark.parametrize(("true", "false"), [("true", "false"), ("yes", "no"), ("On", "Off")])
+def test_the_spellings_of_a_boolean(tmp_path, true, false):
+    pod = "kind: Pod\nspec:\n  hostIPC: @\n  containers: [{image: a, resources: {limits: {nvidia.com/gpu: 8}}}]"
+    chart = "worker:\n  enabled: @\n  image: nvidia/cuda:10.2-base"
+    for text, codes in ((pod, [0, 1]), (chart, [1, 0])):
+        assert [linted(tmp_path, {"a.yaml": text.replace("@", word)}).code for word in (true, false)] == codes

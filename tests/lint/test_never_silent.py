@@ -94,3 +94,17 @@ def test_a_glob_that_matches_nothing(tmp_path, paths, glob, problems):
 def test_another_ascend_models_resource(tmp_path, name, code):
     files = {"a.yaml": f"containers:\n- resources: {{limits: {{{name}: 1}}}}"}
     assert linted(tmp_path, files, "ascend910b").code == code
+
+
+@pytest.mark.parametrize(
+    ("name", "text"),
+    [
+        ("a.def", "From: nvidia/cuda:@-base\nBootstrap: docker"),
+        ("values.yaml", "dependencies: [redis]\nimage: nvidia/cuda:@-base"),
+        ("values-prod.yaml", "services: {api: {image: api}}\nimage: nvidia/cuda:@-base"),
+        ("bake-ami.pkr.hcl", 'source "docker" "a" {\n image = "nvidia/cuda:@-base"\n}'),
+        ("Makefile", "define HELP\nendef # HELP\nall:\n\tdocker run nvidia/cuda:@-base"),
+    ],
+)
+def test_a_file_that_resembles_another_kind_is_read_whole(tmp_path, name, text):
+    assert [linted(tmp_path, {name: text.replace("@", cuda)}).code for cuda in ("10.2", "12.4.1")] == [1, 0]

@@ -8,7 +8,7 @@ from ..shell.script import Shell
 from ..text import Text
 from .dockerfile import MAX_STAGES
 
-HEADER = re.compile(r"(?im)^[ \t]*bootstrap[ \t]*:[ \t]*(\S*)")
+_HEADER = re.compile(r"(?im)^[ \t]*bootstrap[ \t]*:")
 _SECTION = re.compile(r"(?m)^[ \t]*%([a-z]+)\b.*")
 _FROM = re.compile(r"(?im)^[ \t]*from[ \t]*:[ \t]*(?:docker://)?(\S+)")
 _BUILDING, _RUNNING = {"post", "appinstall"}, {"environment", "runscript", "startscript", "appenv", "apprun"}
@@ -16,7 +16,8 @@ _BUILDING, _RUNNING = {"post", "appinstall"}, {"environment", "runscript", "star
 
 def read(path: str, text: str) -> list[Unit]:
     source = Text.of(_with_arguments(text))
-    starts = [match.start() for match in HEADER.finditer(source.text)]
+    # The first stage's From may stand above its Bootstrap.
+    starts = [0, *[match.start() for match in _HEADER.finditer(source.text)][1:]]
     if len(starts) > MAX_STAGES:
         raise Unreadable(f"it has more than {MAX_STAGES} stages")
     return [_stage(path, source.slice(start, end), end is None) for start, end in zip(starts, [*starts[1:], None])]

@@ -15,7 +15,7 @@ _NOT_OURS = re.compile(r"\.(?:md|rst|py|ipynb|dockerignore|patch|diff|orig|bak|h
 _TEMPLATE = r"(?:\.(?:j2|jinja2?|tpl|tftpl|tmpl|gotmpl|template|envsubst))?$"
 # The first match wins. Each reader is `read(path, text)` in that module, which is imported when it is needed.
 _READERS = [
-    ("bake", r"bake[^/]*\.hcl$|docker-bake[^/]*\.json$"),
+    ("bake", r"bake[^/]*(?<!\.pkr)(?<!\.pkrvars)\.hcl$|docker-bake[^/]*\.json$"),
     ("terraform", r"\.(?:tf|tofu|tfvars)$|(?<!\.lock)\.hcl$"),
     ("yaml_files", rf"\.ya?ml{_TEMPLATE}|\.tf(?:vars)?\.json$|(?:^|/)kustomization$"),
     (None, r"\.json$"),

@@ -81,7 +81,7 @@ def _devices(unit: Unit, service: Node) -> None:
         unit.resources.append(Resource("gpu", parse_count(_value(service["gpus"])), service["gpus"].line))
     if service["runtime"]:
         unit.resources.append(Resource(_value(service["runtime"]), None, service["runtime"].line))
-    unit.privileged = service["privileged"].text.lower() == "true"
+    unit.privileged = bool(service["privileged"].boolean)
     if service["shm_size"]:
         set_shm(unit, _value(service["shm_size"]), service["shm_size"].line)
     for key in ("devices", "volumes", "tmpfs"):

@@ -38,10 +38,10 @@ def read_pod(path: str, pod: Node, document: Node, keys: Sequence[str]) -> list[
 def _container(path: str, container: Node, pod: Node, units: list[Unit]) -> Unit:
     unit = Unit(path, "kubernetes", container["name"].text, container.line)
     add_settings(unit, container)
-    unit.privileged = container["securityContext"]["privileged"].text.lower() == "true"
+    unit.privileged = bool(container["securityContext"]["privileged"].boolean)
     # One with no image is a patch, and what it patches may have the volume.
     unit.shm = SharedMemory(DEFAULT_SHM, unit.line, default=True) if container["image"] else None
-    if pod["hostIPC"].text.lower() == "true":
+    if pod["hostIPC"].boolean:
         unit.shm = SharedMemory(math.inf, pod["hostIPC"].line)
     volumes = {volume["name"].text: volume for volume in pod["volumes"].items}
     for mount in container["volumeMounts"].items:

@@ -13,6 +13,7 @@ from ..text import Text
 
 _ASSIGNMENT = re.compile(r"((?:(?:export|override)\s+)*)([\w.-]+)\s*([:?+!]?|::)=\s*(.*)")
 _CONDITION = re.compile(r"(else\s+)?(ifn?(?:eq|def))\b\s*(.*)")
+_DEFINE = re.compile(r" *(?:(?:export|override) +)*define +[^\s:?+=]")
 _RULE = re.compile(r"([^:=#]+):(?!=)")
 
 
@@ -39,6 +40,10 @@ def read(path: str, text: str) -> list[Unit]:
         elif rule := _RULE.match(line):
             target = Unit(path, "make", rule[1].strip(), number, menu="targets")
             units.append(target)
+            if assignment := _ASSIGNMENT.fullmatch(line[rule.end() :].strip()):  # for this target alone
+                own = Scope(scope.values)
+                own.open(None if scope.conditional else True)
+                _assign(assignment, number, own, target)
     options = {word: each.line for each in reversed(units[0].variables) for word in each.value.split() if "=" in word}
     # Recipes see the variables as they are at the end.
     for unit, source, conditional in recipes:
@@ -64,8 +69,8 @@ def _logical_lines(text: str) -> Iterator[Text]:
     parts: list[tuple[int, str]] = []
     defining = False
     for number, line in enumerate([*text.split("\n"), ""], 1):
-        if defining or line.startswith("define "):
-            defining = line.strip() != "endef"
+        if defining or _DEFINE.match(line):
+            defining = line.partition("#")[0].strip() != "endef"
             continue
         continued = line.rstrip().endswith("\\")
         body = line.rstrip()[:-1].rstrip() if continued else line

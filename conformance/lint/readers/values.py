@@ -68,9 +68,9 @@ def read(path: str, document: Node, depth: int = 0) -> list[Unit]:
 
 def _entered(place: _Place) -> _Place:
     entries = place.node.entries
-    for key, off in (("enabled", "false"), ("enable", "false"), ("create", "false"), ("count", "0")):
-        if key in entries and entries[key].raw.lower() == off:
-            return place._replace(unused=f"{key} is {off} on line {entries[key].line}")
+    for key in ("enabled", "enable", "create", "count"):
+        if key in entries and (entries[key].raw == "0" if key == "count" else entries[key].boolean is False):
+            return place._replace(unused=f"{key} is {entries[key].raw.lower()} on line {entries[key].line}")
     return place._replace(conditional=True) if "when" in entries else place
 
 

@@ -8,6 +8,8 @@ from . import ansible, compose, gitlab, overrides, skypilot, templates, values, 
 from .requirements import packages_in
 from .yaml_nodes import Node, documents
 
+# A chart may call its values anything, such as `services` or `dependencies`.
+_CHART_VALUES = re.compile(r"(?:^|[/._-])values(?:[._-][^/]*)?\.ya?ml$")
 _NEEDS_RENDERING = "it is a template that is not YAML without its actions; lint what it renders to"
 
 
@@ -34,7 +36,9 @@ def read(path: str, text: str) -> list[Unit]:
 def _read(path: str, text: str) -> list[Unit]:
     units = []
     for document in documents(text):
-        if document["jobs"].entries and "on" in document.entries:
+        if _CHART_VALUES.search(path) and document.entries:
+            units += values.read(path, document)
+        elif document["jobs"].entries and "on" in document.entries:
             units += workflow.read(path, document)
         elif compose.is_compose(document):
             units += compose.read(path, document)

@@ -18,6 +18,7 @@ _LOADER = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
 _OUR_KEYS = re.compile(
     r"\b(?:apiVersion|services|containers|jobs|tasks|dependencies|repository|resources|image|images|script|driver):|GRUB_"
 )
+_BOOLEANS = {"true": True, "yes": True, "on": True, "false": False, "no": False, "off": False}
 _OPENING = (yaml.MappingStartEvent, yaml.SequenceStartEvent)
 _CLOSING = (yaml.MappingEndEvent, yaml.SequenceEndEvent)
 
@@ -66,6 +67,11 @@ class Node:
     def text(self) -> str:
         """With each `{{ ... }}` unknown."""
         return without_templates(self.raw)
+
+    @property
+    def boolean(self) -> bool | None:
+        """Helm, Kubernetes and Ansible read YAML 1.1, where `yes` and `off` are booleans too."""
+        return _BOOLEANS.get(self.raw.lower())
 
     def source(self, text: str) -> Text:
         """`text`, which was made from this scalar, with the lines of its parts."""
