@@ -47,12 +47,20 @@ def driver_choices(unit: Unit, shared: SharedParts) -> list[DriverChoice]:
             match = match_whole(shared, "driver_settings", f"{path}={value}"[:300])
             match = match or match_part(shared, "driver_installers", value[:500])
             note(match, f"{'.'.join(path.split('.')[-2:])} {value}", line, conditional or len(values) > 1)
-    # The packages of one driver are one choice.
-    first = {
-        ((each.version or "").partition(".")[0], each.conditional and each.line): each
-        for each in sorted(found, key=lambda each: -each.line)
-    }
-    return sorted(first.values(), key=lambda each: each.line)
+    return _distinct(sorted(found, key=lambda each: each.line))
+
+
+def _distinct(choices: list[DriverChoice]) -> list[DriverChoice]:
+    """The packages of one driver are one choice. Two releases of a branch are two."""
+    branches: dict[tuple[str, int], list[DriverChoice]] = {}
+    for choice in choices:
+        branch = (choice.version or "").partition(".")[0]
+        branches.setdefault((branch, choice.line if choice.conditional else 0), []).append(choice)
+    kept = []
+    for alike in branches.values():
+        releases = {each.version: each for each in reversed(alike) if "." in (each.version or "")}
+        kept += releases.values() if len(releases) > 1 else alike[:1]
+    return sorted(kept, key=lambda each: each.line)
 
 
 def _version(shared: SharedParts, found: VendorMatch) -> str | None:

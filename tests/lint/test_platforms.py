@@ -266,3 +266,11 @@ def test_an_old_image_in_doubt_draws_one_warning(tmp_path):
 def test_hcl_that_stands_for_much_is_refused(tmp_path, depth):
     lines = "".join(f" a{n + 1} = [local.a{n}, local.a{n}]\n" for n in range(depth))
     assert on_h100(tmp_path, {"a.tf": f'locals {{\n a0 = "gpu"\n{lines}}}'}).code == (0 if depth == 3 else 3)
+
+
+@pytest.mark.parametrize(
+    ("second", "lines"), [("535.183.01", [(1, "pass")]), ("535.54.03", [(1, "pass"), (2, "fail")])]
+)
+def test_each_release_of_a_driver_branch_is_judged(tmp_path, second, lines):
+    script = f"apt install nvidia-driver-535=535.183.01-1\napt install nvidia-driver-535={second}-1"
+    assert linted(tmp_path, {"a.sh": script}, settings=["driver.version='>=535.104'"]).lines("driver.version") == lines
