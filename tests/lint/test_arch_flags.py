@@ -174,6 +174,7 @@ def test_definitions_that_pip_hands_to_cmake(tmp_path, option, arches, status):
         ("ARCH = 8.0\nbuild: export TORCH_CUDA_ARCH_LIST = $(ARCH)", [(1, "pass")]),
         ("volta: TORCH_CUDA_ARCH_LIST = 7.0\nampere: TORCH_CUDA_ARCH_LIST = 8.0", [(1, "skip"), (2, "pass")]),
         ("ifdef OLD\nbuild: TORCH_CUDA_ARCH_LIST = 7.0\nendif", [(2, "skip")]),
+        ("FLAGS = -arch=sm_80\nold: FLAGS += -gencode arch=compute_70,code=sm_70", [(1, "pass")]),
         ("export define HELP\nTORCH_CUDA_ARCH_LIST = 7.0\nendef", []),
     ],
 )

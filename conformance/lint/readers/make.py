@@ -40,7 +40,9 @@ def read(path: str, text: str) -> list[Unit]:
         elif rule := _RULE.match(line):
             target = Unit(path, "make", rule[1].strip(), number, menu="targets")
             units.append(target)
-            if assignment := _ASSIGNMENT.fullmatch(line[rule.end() :].strip()):  # for this target alone
+            # A value for this target alone. What it only adds to the file's value takes no architecture away.
+            assignment = _ASSIGNMENT.fullmatch(line[rule.end() :].strip())
+            if assignment and assignment[3] != "+":
                 own = Scope(scope.values)
                 own.open(None if scope.conditional else True)
                 _assign(assignment, number, own, target)

@@ -8,25 +8,30 @@ from ..model import Package
 from ..packages import Indexes, marker_holds, pip_package
 from .toml_tables import Lines, table, tables, texts
 
+_MAX_CHOICES = 10
+
 
 def packages(document: dict[str, Any], standard: list[Package], lines: Lines) -> list[Package]:
     """All the file's packages. An entry of Poetry's for one of the `standard` ones says more about that one."""
     poetry = table(document, "tool.poetry")
     urls = {str(source.get("name")): str(source.get("url", "")) for source in tables(poetry.get("source"))}
-    by_name: dict[str, list[Package]] = {}
+    declared: dict[str, list[Package]] = {}
     for package in standard:
-        by_name.setdefault(package.name, []).append(package)
+        declared.setdefault(package.name, []).append(package)
+    own: list[Package] = []
     for name, written in table(poetry, "dependencies").items():
         if found := list(_dependency(name, written, lines.of(name), urls)):
-            declared = by_name.get(found[0].name, [])
-            by_name[found[0].name] = [_refined(one, other) for one in declared for other in found[:10]] or found
+            refined = (
+                _refined(one, other) for one in declared.pop(found[0].name, []) for other in found[:_MAX_CHOICES]
+            )
+            own += list(refined) or found
     in_groups = [
         package._replace(conditional=True)
         for group in table(poetry, "group").values()
         for name, written in table(group, "dependencies").items()
         for package in _dependency(name, written, lines.of(name), urls)
     ]
-    return [*(package for alike in by_name.values() for package in alike), *in_groups]
+    return [*(package for alike in declared.values() for package in alike), *own, *in_groups]
 
 
 def _refined(declared: Package, entry: Package) -> Package:
