@@ -18,7 +18,8 @@ from ..runner.judging import waive
 from .ignores import apply_ignores, unknown_ids
 from .judging import FILE_CHECK, Rulebook
 from .model import UNKNOWN, Template, Unit, Unreadable
-from .paths import STANDARD_INPUT, ProfileMap
+from .paths import STANDARD_INPUT
+from .profile_map import ProfileMap
 from .readers.choice import read_units, reader_for, reader_for_text
 from .rules import Clue
 

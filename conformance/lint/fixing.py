@@ -8,7 +8,7 @@ from ..errors import UsageError
 from ..files import decode, detect_encoding, write_atomically
 from ..report.model import Correction, Result
 from .files import LintedFile
-from .paths import ProfileMap
+from .profile_map import ProfileMap
 
 MAX_CORRECTIONS = 200
 _LINE = re.compile(r"[^\r\n]*(?:\r\n?|\n)|[^\r\n]+")

@@ -9,7 +9,8 @@ from ..files import require_working_folder
 from ..plugins.registry import Registry
 from ..profile.layers import read_layer
 from ..profile_loading.profiles import FOUND_PROFILE, LoadedProfile, ProfileSpec
-from .paths import ProfileMap, files_in, load_without_machine
+from .paths import files_in
+from .profile_map import ProfileMap, load_without_machine
 
 
 def profiles_among(files: Sequence[str], mappings: Sequence[ProfileMap], registry: Registry) -> set[str]:

@@ -17,7 +17,8 @@ from .defaults import judged_where_used
 from .files import LintedFile, open_file
 from .judging import Rulebook
 from .model import Default
-from .paths import STANDARD_INPUT, ProfileMap, files_in, shown, was_deleted_from
+from .paths import STANDARD_INPUT, files_in, shown, was_deleted_from
+from .profile_map import ProfileMap
 from .profiles import dependents, profiles_among
 from .rules import WIDE_PROFILE
 
