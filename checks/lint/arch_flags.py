@@ -14,6 +14,7 @@ from conformance.api.lint import (
     LintContext,
     Unit,
     Variable,
+    excused,
     is_decided,
     judge_each,
     rule,
@@ -67,9 +68,8 @@ def _with_alternatives(unit: Unit, settings: list[_Setting], findings: list[Find
     for finding in findings:
         if not finding.is_problem or finding.line not in single:
             yield finding
-        elif twin := next((line for line in covering if _build_alike(unit, line, finding.line)), None):
-            message = f"{finding.message}, but line {twin} builds the same for the target"
-            yield skipped(message, subject=finding.subject, line=finding.line)
+        elif other := next((line for line in covering if _build_alike(unit, line, finding.line)), None):
+            yield excused(finding, f"line {other} builds the same for the target")
         else:
             yield finding.but(cause=OTHER_TARGET)
 

@@ -6,7 +6,7 @@ from functools import lru_cache, partial
 from typing import NamedTuple
 
 from conformance.api import Finding, SharedParts, Status, Words, failed, names_model, passed, skipped
-from conformance.api.lint import OTHER_TARGET, LintContext, Unit, is_decided, judge_each, rule
+from conformance.api.lint import OTHER_TARGET, LintContext, Unit, excused, is_decided, judge_each, rule
 
 from .settings import settings_of
 from .vendor_patterns import vendor_of
@@ -103,8 +103,7 @@ def model(unit: Unit, context: LintContext) -> Iterator[Finding]:
     served = next((each.line for each in findings if each.status is Status.PASS and not unit.selectors), None)
     for finding in findings:
         if served and finding.is_problem:
-            message = f"{finding.message}, but line {served} is the alternative for this profile"
-            finding = skipped(message, subject=finding.subject, line=finding.line)
+            finding = excused(finding, f"line {served} is the alternative for this profile")
         yield finding
 
 

@@ -20,6 +20,11 @@ def pinned_range(package: Package) -> VersionRange | None:
         return None
 
 
+def has_no_ceiling(versions: VersionRange) -> bool:
+    """Releases that are still to come would meet it."""
+    return versions.admits("999")
+
+
 def _parsed(specifier: str) -> list[str]:
     # Slow to import, and most pins name one version.
     from packaging.specifiers import SpecifierSet

@@ -34,15 +34,11 @@ def find_stacks(unit: Unit, shared: SharedParts) -> list[Stack]:
     # A toolkit's wheel says nothing more than the torch that depends on it.
     if any(stack.kind == "framework" and stack.toolkit and not stack.doubt for stack in found):
         found = [stack for stack in found if stack not in torch_dependencies]
-    found = [each for stack in found for each in _beside_torch(stack, found)]
+    # Where the file picks torch's build, what PyPI would have brought with another package is not what it gets.
+    if any(stack.kind == "framework" and stack.vendor and not stack.doubt for stack in found):
+        found = [stack for stack in found if not (stack.kind == "wheel" and stack.implied)]
     # The table of torch's own code is for x86-64.
     return found if unit.machine == ARM else [with_archs(shared, stack) for stack in found]
-
-
-def _beside_torch(stack: Stack, found: list[Stack]) -> list[Stack]:
-    """Where the file picks torch's build, what PyPI would have brought with another package is not what it gets."""
-    picks_torch = any(each.kind == "framework" and each.vendor and not each.doubt for each in found)
-    return [] if stack.kind == "wheel" and stack.implied and picks_torch else [stack]
 
 
 def _toolkit_stack(shared: SharedParts, package: Package) -> Stack | None:

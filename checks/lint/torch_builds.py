@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from conformance.api import SharedParts, VersionRange
 from conformance.api.lint import ARM, Package, Stack, is_decided
 
-from .pins import pinned_range
+from .pins import has_no_ceiling, pinned_range
 from .releases import admitted_rows
 from .vendor_patterns import CPU, match_part, match_whole, rows_of, toolkit_in, vendor_of
 
@@ -80,7 +80,7 @@ def _from_pypi(shared: SharedParts, stack: Stack, package: Package) -> Stack:
     for vendor, wheels in shared.table("torch_wheels").items():
         toolkits = wheels.get("default", {})
         if admitted := [series for series in toolkits if wanted.overlaps(VersionRange.parse(series))]:
-            is_open = wanted.admits("999") or len({toolkits[series] for series in admitted}) > 1
+            is_open = has_no_ceiling(wanted) or len({toolkits[series] for series in admitted}) > 1
             return stack._replace(
                 what=f"{stack.what} (from PyPI)",
                 vendor=vendor,
@@ -97,7 +97,7 @@ def _from_pypi_on_arm(shared: SharedParts, stack: Stack, package: Package) -> St
     for vendor, tables in shared.table("wheel_toolkits").items():
         rows = tables.get(f"torch {ARM}")
         if rows and wanted and (admitted := admitted_rows(rows, wanted)):
-            toolkit, is_open = admitted[-1]["toolkit"] or None, len(admitted) > 1 or wanted.admits("999")
+            toolkit, is_open = admitted[-1]["toolkit"] or None, len(admitted) > 1 or has_no_ceiling(wanted)
             return stack._replace(
                 what=f"{stack.what} (from PyPI, for {ARM})",
                 vendor=vendor if toolkit else CPU,

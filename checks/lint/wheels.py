@@ -5,7 +5,7 @@ import re
 from conformance.api import SharedParts, numeric
 from conformance.api.lint import Package, Stack, is_decided
 
-from .pins import pinned_range
+from .pins import has_no_ceiling, pinned_range
 from .releases import admitted_rows
 from .torch_builds import has_own_wheels
 from .vendor_patterns import match_whole, toolkit_in
@@ -44,7 +44,7 @@ def _by_release(shared: SharedParts, stack: Stack, package: Package, key: str) -
     doubt = ""
     if has_own_wheels(package):
         doubt = "that is PyPI's build, and its index may have another"
-    elif len(admitted) > 1 or (versions and versions.admits("999")):
+    elif len(admitted) > 1 or (versions and has_no_ceiling(versions)):
         doubt = "it is not pinned, so a fresh install takes the newest release that it admits"
     elif re.match(r"\d", package.version or "") and numeric(package.version or "") > numeric(rows[-1]["last"]):
         doubt = "it is newer than this tool's table"

@@ -44,8 +44,7 @@ class LintedFile:
             if reader or is_stream or os.path.getsize(self.path) <= MAX_DATA_BYTES:
                 self.text = _content(self.path, _limit(reader))
             self.reader = reader or reader_for_text(self.path, self.text) or ""
-            if len(self.text) > _limit(self.reader):
-                raise UsageError(f"is larger than the limit of {_limit(self.reader) / 2**20:g} MiB")
+            _refuse_if_larger(self.text, _limit(self.reader))
             if self.reader:
                 self._parse(must_parse=is_stream)
             elif is_stream:  # what was piped in was meant to be judged, and nothing comes of a command that failed
@@ -116,9 +115,13 @@ def _content(path: str, limit: int) -> str:
     if path != STANDARD_INPUT:
         return read_text(Path(path), limit)
     content = sys.stdin.buffer.read(limit + 1) if sys.stdin else b""
+    _refuse_if_larger(content, limit)
+    return decode(content)
+
+
+def _refuse_if_larger(content: str | bytes, limit: int) -> None:
     if len(content) > limit:
         raise UsageError(f"is larger than the limit of {limit / 2**20:g} MiB")
-    return decode(content)
 
 
 def _waived(results: Iterable[Result], loaded: LoadedProfile, root: LoadedProfile) -> list[Result]:

@@ -15,7 +15,7 @@ from ..report.model import Result
 from ..runner.judging import guarded
 from .defaults import with_doubt
 from .model import Unit
-from .rules import DOUBTED, OTHER_TARGET, Clue, ClueFinder, LintContext, Rule, StackFinder
+from .rules import DOUBTED, OTHER_TARGET, Clue, ClueFinder, LintContext, Rule, StackFinder, excused
 
 # Of a result that is about the file, and not about one rule.
 FILE_CHECK = "lint.file"
@@ -116,10 +116,8 @@ def _without_alternatives(judged: Sequence[tuple[Unit, list[Result]]]) -> Iterat
         lines = [served.get((unit.menu, each.check)) for each in results if _is_for_another(each)]
         excuse = unit.unused or next((f"line {line} is the alternative for this profile" for line in lines if line), "")
         for result in results:
-            finding = result.finding
-            if excuse and finding.is_problem:
-                finding = skipped(f"{finding.message}, but {excuse}", subject=finding.subject, line=finding.line)
-            yield result._replace(finding=finding)
+            is_excused = excuse and result.finding.is_problem
+            yield result._replace(finding=excused(result.finding, excuse)) if is_excused else result
 
 
 def _is_for_another(result: Result) -> bool:

@@ -232,5 +232,10 @@ def machine_of(platform: str) -> str:
     return ARM if re.fullmatch(r"(?:linux/)?(?:arm64|aarch64)(?:/v\d)?", platform) else X86
 
 
+def image_from_uri(text: str) -> str:
+    """Enroot's and Apptainer's [docker://][USER@][REGISTRY#]IMAGE."""
+    return re.sub(r"^(?:docker://)?(?:[^/#@]*@(?!sha\d))?", "", text).replace("#", "/")
+
+
 def snake_case(key: str) -> str:
     return re.sub(r"(?<=[a-z\d])(?=[A-Z])|[^A-Za-z\d]+", "_", key[:200]).strip("_").lower()

@@ -128,6 +128,11 @@ def at(line: int, outcome: Outcome) -> list[Finding]:
     return [finding if finding.line else finding.but(line=line) for finding in findings]
 
 
+def excused(finding: Finding, reason: str) -> Finding:
+    """A problem as a skip, with the reason why it does not count."""
+    return skipped(f"{finding.message}, but {reason}", subject=finding.subject, line=finding.line)
+
+
 class _Declaration(Protocol):
     @property
     def line(self) -> int: ...
@@ -150,9 +155,10 @@ def judge_each(declarations: Iterable[Declared], judge: Callable[[Declared], Out
     all_bad = len(outcomes) > 1 and all(statuses & {Status.FAIL, Status.WARN} for statuses in outcomes)
     for each, findings in judged:
         for finding in findings:
-            excused = not all_fail if finding.status is Status.FAIL else finding.status is Status.WARN and not all_bad
-            if each.conditional and excused:
-                message = f"{finding.message}, but only under a condition that the file does not decide"
-                yield skipped(message, subject=finding.subject, line=finding.line)
+            has_way_out = (
+                not all_fail if finding.status is Status.FAIL else finding.status is Status.WARN and not all_bad
+            )
+            if each.conditional and has_way_out:
+                yield excused(finding, "only under a condition that the file does not decide")
             else:
                 yield finding

@@ -5,6 +5,8 @@ from bisect import bisect_right
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
+from .model import UNKNOWN
+
 _NEWLINE = re.compile("\n")
 
 
@@ -52,3 +54,8 @@ class Text(NamedTuple):
         first = max(bisect_right(self.offsets, start) - 1, 0)
         last = len(self.offsets) if end is None else bisect_right(self.offsets, end)
         return Text(self.text[start:end], [each - start for each in self.offsets[first:last]], self.lines[first:last])
+
+
+def without_templates(text: str) -> str:
+    """With each `{{ ... }}` and `{% ... %}` unknown."""
+    return re.sub(r"\$?\{\{.{0,300}?\}\}|\{%.{0,300}?%\}", UNKNOWN, text) if "{" in text else text

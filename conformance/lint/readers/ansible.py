@@ -8,8 +8,9 @@ from ..model import UNKNOWN, Image, Option, Unit
 from ..packages import Indexes, pip_package
 from ..shell.commands import system_package
 from ..shell.script import Shell
+from ..text import without_templates
 from .neighbours import document_in
-from .scripts import add_kernel_line, without_templates
+from .scripts import add_kernel_line
 from .yaml_nodes import Node
 
 # Where each module has the text that it writes.

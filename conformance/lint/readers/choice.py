@@ -8,7 +8,7 @@ from importlib import import_module
 from pathlib import PurePath
 
 from ...files import decode
-from ..model import Image, Unit, Unreadable
+from ..model import Image, Unit, Unreadable, image_from_uri
 from ..packages import settle_markers
 
 _NOT_OURS = re.compile(r"\.(?:md|rst|py|ipynb|dockerignore|patch|diff|orig|bak|html|png|svg)$")
@@ -105,7 +105,7 @@ def _images_in_variables(units: list[Unit]) -> list[Unit]:
     found: dict[str, Unit] = {}
     for each in units[0].variables:
         if _IMAGE_VARIABLE.search(each.name) and re.fullmatch(r"\S+/[^\s:]+:\S+", each.value[:500]):
-            reference = each.value.removeprefix("docker://").replace("#", "/")
+            reference = image_from_uri(each.value)
             if reference not in started:
                 unit = found.setdefault(each.name, Unit(units[0].path, "yaml", line=each.line))
                 unit.images.append(Image(reference, each.line, each.conditional))

@@ -1,14 +1,13 @@
 """Manifests that a script has in heredocs, as in `kubectl apply -f - <<EOF`."""
 
-import re
 from contextlib import suppress
 
-from ..model import UNKNOWN, Unit, Unreadable
+from ..model import Unit, Unreadable
 from ..shell.lexer import statements
 from ..shell.words import with_unknown_variables
 from ..text import Text
 from . import values
-from .yaml_nodes import documents
+from .yaml_nodes import embedded_documents
 
 
 def manifests(path: str, text: str) -> list[Unit]:
@@ -18,9 +17,9 @@ def manifests(path: str, text: str) -> list[Unit]:
     for statement in statements(Text.of(text)):
         for body in (each for each in statement.heredocs if "apiVersion:" in each.text):
             first = body.line_at(0)
-            literal = re.sub(rf"(?m)^[ \t]*{UNKNOWN}[ \t]*$", "", with_unknown_variables(body.text))
             with suppress(Unreadable):  # it need not be YAML before its variables are filled in
-                found = [unit for each in documents("\n" * (first - 1) + literal) for unit in values.read(path, each)]
+                inner = embedded_documents(with_unknown_variables(body.text), first)
+                found = [unit for document in inner for unit in values.read(path, document)]
                 if lines[first - 2][:1].isspace():
                     for unit in found:
                         unit.unused = "it may be under a condition"

@@ -6,12 +6,12 @@ from pathlib import Path
 
 from ...errors import UsageError
 from ...files import read_text
-from ..model import UNKNOWN, Command, KernelLine, Unit, is_decided
+from ..model import Command, KernelLine, Unit, is_decided
 from ..shell.commands import slurm_request
 from ..shell.lexer import split_words
 from ..shell.script import Shell
 from ..shell.words import expand
-from ..text import Text
+from ..text import Text, without_templates
 
 _GRUB_VARIABLES = ("GRUB_CMDLINE_LINUX", "GRUB_CMDLINE_LINUX_DEFAULT")
 _TEMPLATE = re.compile(r"\.(?:j2|jinja2?|tpl|tftpl|tmpl|gotmpl|template)$")
@@ -31,10 +31,6 @@ def read(path: str, text: str) -> list[Unit]:
     if is_defaults:
         units[0].kernel_lines += [KernelLine(each, 0, False) for each in _drop_ins(Path(path))]
     return units
-
-
-def without_templates(text: str) -> str:
-    return re.sub(r"\$?\{\{.{0,300}?\}\}|\{%.{0,300}?%\}", UNKNOWN, text) if "{" in text else text
 
 
 def _without_directives(text: str) -> str:

@@ -8,12 +8,12 @@ from collections.abc import Iterator
 from contextlib import suppress
 from typing import NamedTuple
 
-from ..model import UNKNOWN, Image, Option, Unit, Unreadable, snake_case
+from ..model import Image, Option, Unit, Unreadable, snake_case
 from ..shell.commands import system_package
 from ..shell.script import Shell
 from ..shell.words import with_unknown_variables
 from . import kubernetes
-from .yaml_nodes import Node, documents
+from .yaml_nodes import Node, embedded_documents
 
 MAX_EMBEDDING = 3
 
@@ -139,8 +139,7 @@ def _embedded(unit: Unit, name: str, node: Node, depth: int) -> list[Unit]:
             shell.run_nested(each.source(each.text))
         elif depth < MAX_EMBEDDING and "\n" in each.raw:
             with suppress(Unreadable):  # it may be a template of its own
-                text = re.sub(rf"(?m)^[ \t]*{UNKNOWN}[ \t]*$", "", each.text)
-                inner = documents("\n" * (each.source(each.raw).line_at(0) - 1) + text)
+                inner = embedded_documents(each.text, each.source(each.raw).line_at(0))
                 units += [found for document in inner for found in read(unit.path, document, depth + 1)]
     for found in units:
         if found.kind == "kubernetes" and name.startswith("patch"):  # what it patches may have the volume

@@ -6,9 +6,8 @@ from functools import cached_property
 
 import yaml
 
-from ..model import Template, Unreadable
-from ..text import Text
-from .scripts import without_templates
+from ..model import UNKNOWN, Template, Unreadable
+from ..text import Text, without_templates
 
 MAX_NESTING = 100
 # How many more nodes than it has characters a file's aliases may expand to.
@@ -149,6 +148,11 @@ def documents(text: str) -> list[Node]:
         problem = getattr(error, "problem", None) or str(error).partition("\n")[0]
         report = Unreadable if _OUR_KEYS.search(text) else Template
         raise report(f"not valid YAML: {problem}", mark.line + 1 if mark else 1) from None
+
+
+def embedded_documents(text: str, first_line: int) -> list[Node]:
+    """Of YAML that stands inside another file. A line that is wholly unknown is left out."""
+    return documents("\n" * (first_line - 1) + re.sub(rf"(?m)^[ \t]*{UNKNOWN}[ \t]*$", "", text))
 
 
 def _refuse_deep_nesting(text: str) -> None:

@@ -5,7 +5,20 @@ from collections.abc import Collection, Iterator, Sequence
 
 from ...probe import canonical_name
 from ..assignments import record
-from ..model import UNKNOWN, Command, Image, KernelLine, Option, Package, Resource, Selector, Unit, Variable, snake_case
+from ..model import (
+    UNKNOWN,
+    Command,
+    Image,
+    KernelLine,
+    Option,
+    Package,
+    Resource,
+    Selector,
+    Unit,
+    Variable,
+    image_from_uri,
+    snake_case,
+)
 from ..packages import Indexes, conda_package, pip_package
 
 _PIP = re.compile(r"pip[\d.]*|uv|poetry")
@@ -117,7 +130,7 @@ def slurm_request(command: Command, unit: Unit) -> None:
         if name == "--export":
             _job_environment(value, line, command, unit)
         elif name == "--container-image":
-            unit.images.append(Image(_from_uri(value), line, command.conditional))
+            unit.images.append(Image(image_from_uri(value), line, command.conditional))
         elif name in ("--constraint", "-C"):
             unit.selectors.append(Selector("constraint", tuple(value.split("|")), line, command.conditional))
         elif name in _SLURM_VALUED:
@@ -133,11 +146,6 @@ def _job_environment(text: str, line: int, command: Command, unit: Unit) -> None
     """NAME=VALUE,NAME=VALUE."""
     for name, value in re.findall(r"(?:^|,)(\w+)=(.*?)(?=,\w+=|,ALL\b|$)", text):
         record(unit, Variable(name, value, line, "env", command.conditional, runtime=True))
-
-
-def _from_uri(text: str) -> str:
-    """Enroot's and Apptainer's [docker://][USER@][REGISTRY#]IMAGE."""
-    return re.sub(r"^(?:docker://)?(?:[^/#@]*@(?!sha\d))?", "", text).replace("#", "/")
 
 
 def _pip_arguments(words: Sequence[str], verb: str) -> list[str]:
@@ -191,5 +199,5 @@ def _build_settings(command: Command, unit: Unit) -> None:
                 elif command.program in ("make", "gmake"):
                     record(unit, Variable(match[1], match[2], line, "define", conditional))
         elif word.startswith("docker://"):
-            unit.images.append(Image(_from_uri(word), line, conditional))
+            unit.images.append(Image(image_from_uri(word), line, conditional))
         previous = word
