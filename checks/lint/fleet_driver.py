@@ -56,7 +56,7 @@ def _distinct(choices: list[DriverChoice]) -> list[DriverChoice]:
     for choice in choices:
         branch = (choice.version or "").partition(".")[0]
         branches.setdefault((branch, choice.line if choice.conditional else 0), []).append(choice)
-    kept = []
+    kept: list[DriverChoice] = []
     for alike in branches.values():
         releases = {each.version: each for each in reversed(alike) if "." in (each.version or "")}
         kept += releases.values() if len(releases) > 1 else alike[:1]

@@ -108,3 +108,12 @@ def test_another_ascend_models_resource(tmp_path, name, code):
 )
 def test_a_file_that_resembles_another_kind_is_read_whole(tmp_path, name, text):
     assert [linted(tmp_path, {name: text.replace("@", cuda)}).code for cuda in ("10.2", "12.4.1")] == [1, 0]
+
+
+@pytest.mark.parametrize(
+    ("start", "archs", "code"), [("", "8.0", 0), ("", "7.0", 1), ("// JSON has no comments\n", "7.0", 3)]
+)
+def test_a_bake_file_in_json(tmp_path, start, archs, code):
+    target = {"description": "\N{ROCKET}", "args": {"TORCH_CUDA_ARCH_LIST": archs}, "contexts": {"image": "."}}
+    text = start + json.dumps({"target": {"a": target}}, indent=1)
+    assert linted(tmp_path, {"docker-bake.json": text}).code == code

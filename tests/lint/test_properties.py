@@ -52,6 +52,8 @@ KEYS = {
     ".gitlab-ci.yml": "a default extends variables value parallel matrix image name script tags CUDAARCHS",
     "a.tf": "a count default gpu_type instance_type user_data values name value driver version image",
     "docker-bake.hcl": "a args matrix inherits contexts platforms CUDAARCHS BASE_IMAGE",
+    "pyproject.toml": "torch vllm version source extras markers platform optional git url",
+    "ci.yml": "runs-on strategy matrix include a container image steps run env with",
     "pixi.toml": "workspace platforms feature target linux-64 dependencies pypi-dependencies torch cuda version build "
     "index extras system-requirements pypi-options index-url activation env",
 }
@@ -71,12 +73,17 @@ LEAVES = [
     "a: b\n",
 ]
 LEAVES += ["a: b\n", "${var.a}", "${local.a[0].a}", "apt install nvidia-driver-535", "docker:a", "linux/arm64", "'"]
+LEAVES += ["^0.6", "${{ matrix.a }}", "ubuntu-latest"]
 
 
 def written(name, tree):
+    if name == "ci.yml":
+        return json.dumps({"on": "push", "jobs": {"a": tree}}, indent=1)
     if name.endswith((".yaml", ".yml")):
         return json.dumps([tree] if name == "play.yaml" else tree, indent=1)
     body = "\n".join(f"{key} = {inline(value)}" for key, value in tree.items())
+    if name == "pyproject.toml":
+        return f'project.dependencies = ["torch"]\n[tool.poetry.dependencies]\n{body}\n[tool.poetry.group]\n{body}'
     blocks = {"a.tf": ['variable "a"', "locals", 'resource "a" "b"'], "docker-bake.hcl": ['variable "a"', 'target "a"']}
     return "\n".join(f"{block} {{\n{body}\n}}" for block in blocks[name]) if name in blocks else body
 

@@ -149,6 +149,7 @@ LOCK = f"""
         ("pyproject.toml", POETRY, 2),
         ("pyproject.toml", POETRY_AS_AN_ADDITION, 2),
         ("uv.lock", LOCK, 11),
+        ("uv.lock", LOCK.replace('"torch"\n', '"torch"\n      \n').replace("[\n        ", "["), 12),
         ("setup.sh", f"python3 -m pip install -U \\\n  'torch==2.9.1' -i {INDEX}", 2),
     ],
 )

@@ -15,7 +15,7 @@ MAX_INHERITANCE = 10
 
 
 def read(path: str, text: str) -> list[Unit]:
-    if text.lstrip().startswith("{"):
+    if path.endswith(".json") or text.lstrip().startswith("{"):
         targets = {name: [node] for each in documents(text) for name, node in each["target"].entries.items()}
     else:
         targets = _targets(text)

@@ -9,8 +9,8 @@ from ..packages import marker_holds
 from ..text import Text
 
 _PACKAGE = re.compile(
-    r"""^\[\[package\]\] *\n+name = "(?P<name>[^"\n]+)" *\nversion = "(?P<version>[^"\n]+)" *\n"""
-    r"""(?:source = \{ \w+ = "(?P<source>[^"\n]*)".*\n)?(?:resolution-markers = \[ *\n(?P<markers>(?: +".*\n)+))?""",
+    r"""^\[\[package\]\]\s+name = "(?P<name>[^"\n]+)"\s+version = "(?P<version>[^"\n]+)"\s+"""
+    r"""(?:source = \{ \w+ = "(?P<source>[^"\n]*)".*\s+)?(?:resolution-markers = \[(?P<markers>(?:\s*"[^"\n]*",?)+))?""",
     re.M,
 )
 
@@ -35,4 +35,4 @@ def read(path: str, text: str) -> list[Unit]:
 
 
 def _may_apply(markers: str | None) -> bool:
-    return not markers or any(marker_holds(marker) is not False for marker in re.findall(r'"(.*)"', markers))
+    return not markers or any(marker_holds(marker) is not False for marker in re.findall(r'"(.*?)"', markers))

@@ -15,7 +15,8 @@ MAX_EXPANSION = 50_000
 
 _LOADER = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
 _OUR_KEYS = re.compile(
-    r"\b(?:apiVersion|services|containers|jobs|tasks|dependencies|repository|resources|image|images|script|driver):|GRUB_"
+    r"\b(?:apiVersion|services|containers|jobs|tasks|dependencies|repository|resources|image|images|script|driver)"
+    r'"?:|"target":|GRUB_'
 )
 _BOOLEANS = {"true": True, "yes": True, "on": True, "false": False, "no": False, "off": False}
 _OPENING = (yaml.MappingStartEvent, yaml.SequenceStartEvent)
@@ -137,6 +138,8 @@ def tree(root: yaml.Node, text: str) -> Node:
 
 
 def documents(text: str) -> list[Node]:
+    if text.lstrip().startswith("{"):  # JSON writes an emoji as a pair of escapes, which YAML refuses
+        text = re.sub(r"\\u[dD][89a-fA-F][\da-fA-F]{2}", r"\\ufffd", text)
     try:
         _refuse_deep_nesting(text)
         file = _File(text)
