@@ -10,7 +10,8 @@ from ..text import Text
 
 _PACKAGE = re.compile(
     r"""^\[\[package\]\]\s+name = "(?P<name>[^"\n]+)"\s+version = "(?P<version>[^"\n]+)"\s+"""
-    r"""(?:source = \{ \w+ = "(?P<source>[^"\n]*)".*\s+)?(?:resolution-markers = \[(?P<markers>(?:\s*"[^"\n]*",?)+))?""",
+    r"""(?:source = \{ \w+ = "(?P<source>[^"\n]*)".*\s+)?"""
+    r"""(?:resolution-markers = \[(?P<markers>(?:\s*"[^"\n]*",?)+))?""",
     re.M,
 )
 
