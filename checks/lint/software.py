@@ -35,8 +35,8 @@ from .vendor_patterns import CPU, rows_of, title
 
 @rule("toolkit.version")
 def toolkit_version(unit: Unit, context: LintContext) -> Iterator[Finding]:
-    # A vendor whose rows read no version from a tag has rules of its own for that.
-    if context.vendor is None or "tags" not in rows_of(context.shared, context.vendor.name):
+    # A vendor whose pattern for tags captures no version has rules of its own for that.
+    if context.vendor is None or "(?P<" not in rows_of(context.shared, context.vendor.name).get("tags", ""):
         return
     own = [stack for stack in stacks_in_use(unit) if stack.vendor == context.vendor.name]
     name = context.vendor.toolkit_name

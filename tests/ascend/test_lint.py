@@ -138,3 +138,8 @@ def test_a_cann_that_is_not_in_force_decides_no_pin(problems):
     files = {"requirements.txt": "torch-npu==2.7.1"}
     assert problems(files, cann, "driver.version='24.1'") == set()
     assert problems(files, cann, "driver.version='25.2'") == {("toolkit.torch", "warn", 1)}
+
+
+def test_a_tag_that_names_its_cann_is_not_called_unknown(problems):
+    assert problems({"Dockerfile": FROM}, statuses=("skip",)) == set()
+    assert len(problems({"Dockerfile": "FROM quay.io/ascend/cann:latest\n"}, statuses=("skip",))) == 1
