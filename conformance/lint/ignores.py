@@ -12,7 +12,7 @@ from ..runner.options import selects
 IGNORE_CHECK = "lint.ignore"
 MAX_UNKNOWN_IDS = 20
 
-_COMMENT = re.compile(r"#\s*conformance:\s*ignore\s*\[([^][]*)\][\s:-]*(.*)")
+_COMMENT = re.compile(r"(?:#|//)\s*conformance:\s*ignore\s*\[([^][]*)\][\s:-]*(.*)")
 
 
 def apply_ignores(results: list[Result], text: str) -> list[Result]:
@@ -63,7 +63,7 @@ def _candidates(lines: list[str], index: int) -> Iterator[str]:
     """The line, and the comments above it or above any earlier line of the same continued command."""
     yield lines[index]
     for above in range(index - 1, max(index - 200, -1), -1):
-        if lines[above].lstrip().startswith("#"):
+        if lines[above].lstrip().startswith(("#", "//")):
             yield lines[above]
         elif not lines[above].rstrip().endswith("\\"):
             return

@@ -38,3 +38,13 @@ def test_the_remark_does_not_fail_a_strict_run(tmp_path):
 def test_remarks_are_limited(tmp_path):
     result = linted(tmp_path, env_file(",".join(f"rule{number}" for number in range(5000)), "8.0"))
     assert len(result.lines("lint.ignore")) == MAX_UNKNOWN_IDS
+
+
+@pytest.mark.parametrize(
+    ("comment", "status"), [("# conformance:", "warn"), ("// conformance:", "warn"), ("//", "fail")]
+)
+def test_either_kind_of_comment_waives_a_line_of_hcl(tmp_path, comment, status):
+    text = (
+        f'resource "aws_instance" "a" {{\n  {comment} ignore[gpu.model] A trial.\n  instance_type = "g5.xlarge"\n}}\n'
+    )
+    assert linted(tmp_path, {"main.tf": text}).problems == [f"main.tf:3 {status} gpu.model"]
