@@ -6,7 +6,7 @@ from ..probe import Status
 from .fleet import group_problems
 from .fleet_text import SCREEN_LINES, dim_lines, full_lines, group_lines, shorten_names
 from .grid import Cell, Column, grid_of, is_grid
-from .grid_wording import among, cell_words, grid_summary, headings, shown_rows, where_in
+from .grid_wording import among, cell_words, grid_summary, headings, shown_rows, verdict_style, where_in
 from .model import Report, Run
 from .notes import notes_on
 from .terminal import Terminal, height
@@ -73,11 +73,7 @@ def _bold(text: str) -> _Field:
 
 def _field(cell: Cell | None) -> _Field:
     verdict, cause = cell_words(cell)
-    return [(verdict, _style(verdict)), *([(f" {printable(cause)}", None)] if cause else [])]
-
-
-def _style(verdict: str) -> str:
-    return {"known": "warn", "-": "dim"}.get(verdict, verdict.lower())
+    return [(verdict, verdict_style(verdict)), *([(f" {printable(cause)}", None)] if cause else [])]
 
 
 def _length(field: _Field) -> int:
@@ -112,4 +108,4 @@ def _listed(rows: _Rows, columns: Sequence[Column], terminal: Terminal) -> Itera
             alike.setdefault(cell_words(cell), []).append(column)
         for (verdict, cause), own in alike.items():
             rest = terminal.wrap(f"{cause} {among(own, list(judged))}".strip(), len(verdict) + 3)
-            yield f"  {terminal.paint(verdict, _style(verdict))} {rest}".rstrip()
+            yield f"  {terminal.paint(verdict, verdict_style(verdict))} {rest}".rstrip()

@@ -108,6 +108,11 @@ def cell_words(cell: Cell | None) -> tuple[str, str]:
     return "pass", f"({', '.join(notes)})" if notes else ""
 
 
+def verdict_style(verdict: str) -> str:
+    """For the first of `cell_words`."""
+    return {"known": "warn", "-": "dim"}.get(verdict, verdict.lower())
+
+
 def shown_rows(grid: Grid) -> tuple[list[tuple[str, Sequence[Cell | None]]], str]:
     """Rows with their names, and a sentence on the targets that found no room, if any. Those are the best off."""
     if len(grid.rows) <= MOST_ROWS:

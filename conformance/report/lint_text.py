@@ -7,7 +7,7 @@ from ..plugins.phrases import counted
 from ..probe import Status
 from .baseline_wording import change_summary, comparison_notes, only_mended
 from .grid import cell_of
-from .grid_wording import against, cell_words
+from .grid_wording import against, cell_words, verdict_style
 from .model import LintedFiles, Report, Result, Run
 from .terminal import Terminal
 from .text_summary import failure_names
@@ -92,8 +92,7 @@ def _driver_lines(report: Report, terminal: Terminal) -> Iterator[str]:
     width = max(map(len, labels))
     for label, run in zip(labels, runs):
         verdict, cause = cell_words(cell_of(run))
-        style = "warn" if verdict == "known" else run.new_verdict  # nothing is new there, but it does not run
-        yield f"{label:<{width}}   {terminal.paint(verdict, style)} {cause}".rstrip()
+        yield f"{label:<{width}}   {terminal.paint(verdict, verdict_style(verdict))} {cause}".rstrip()
 
 
 def _coverage(files: LintedFiles) -> str:

@@ -4,8 +4,6 @@ import re
 from collections import Counter
 from collections.abc import Iterable, Sequence
 
-from ..plugins.phrases import counted as counted
-from ..plugins.phrases import listed
 from ..probe import Finding, Status
 from .model import SEVERITY, Report, Result
 
@@ -18,8 +16,6 @@ _COUNT_WORDS = {
 }
 # Control characters, direction overrides, and what XML or UTF-8 cannot hold.
 _UNPRINTABLE = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]")
-
-first_few = listed
 
 
 def printable(text: str) -> str:
