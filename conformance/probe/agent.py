@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import importlib
 import os
-import signal
+from contextlib import ExitStack
 from functools import partial
 from typing import Any
 
@@ -12,6 +12,7 @@ from .channel import Emit, claim_stdout, emitter
 from .host import Host
 from .importer import BundleImporter
 from .live import LiveHost
+from .python_search import PythonSearch
 from .room import room_for_processes
 from .rooted import RootedHost
 from .supervisor import Supervisor, exit_on_termination, reaping_orphans
@@ -28,29 +29,36 @@ def serve(importer: BundleImporter) -> None:
         os.getcwd()
     except FileNotFoundError:  # it was deleted, and frameworks do not start without one
         os.chdir("/")
-    with reaping_orphans(), HeadStart(importer) as head_start:
-        prepared = None
+    with reaping_orphans(), HeadStart(importer) as head_start, ExitStack() as searches:
+        search = None
         for order in filter(None, iter(importer.receive, None)):  # an empty one brought only modules
-            if order["action"] == "prepare":  # nobody waits for an answer
-                prepared = _host(order)
-                _find_python(prepared, order["timeout"])
+            if search is None and order["action"] in ("prepare", "collect"):
+                search = PythonSearch(_host(order), order["timeout"], searches.enter_context(_supervisor(order)))
+            if search and order["action"] == "prepare":  # nobody waits for an answer
+                search.begin()
             else:
-                _obey(order, prepared, importer, head_start, emit)
-                prepared = None
+                _obey(order, search, importer, head_start, emit)
+                search = None
+                searches.close()
                 emit({"finished": order["action"]})
     os._exit(0)  # the controller waits for this process, and there is nothing left to tidy
 
 
 def _obey(
-    order: dict[str, Any], prepared: Host | None, importer: BundleImporter, head_start: HeadStart, emit: Emit
+    order: dict[str, Any], search: PythonSearch | None, importer: BundleImporter, head_start: HeadStart, emit: Emit
 ) -> None:
-    with Supervisor(lifeline=0 if order.get("lifeline", True) else None) as supervisor:
+    with _supervisor(order) as supervisor:
         if order["action"] == "collect":
-            _collect(order, prepared or _host(order), head_start, supervisor, emit)
+            assert search
+            _collect(order, search, head_start, supervisor, emit)
         elif order["action"] == "attend":  # by name, so that only the runs that need it send it
             importlib.import_module(f"{__package__}.multi_host.keeper").attend(order, importer, supervisor, emit)
         else:
             _run_batch(order, importer, head_start, supervisor, emit)
+
+
+def _supervisor(order: dict[str, Any]) -> Supervisor:
+    return Supervisor(lifeline=0 if order.get("lifeline", True) else None)
 
 
 def _host(order: dict[str, Any]) -> Host:
@@ -59,15 +67,11 @@ def _host(order: dict[str, Any]) -> Host:
     return LiveHost({**os.environ, **order["env"]}, order["python"], order["own_bin"], order["timeout"])
 
 
-def _find_python(host: Host, timeout: float) -> None:
-    """Once, for the forks to inherit."""
-    # Nobody supervises this process, and a folder on PATH may be on a file server that hangs.
-    signal.alarm(int(timeout) + _WORKER_GRACE_SECONDS)
-    host.python_fact  # noqa: B018
-    signal.alarm(0)
+def _collect(
+    order: dict[str, Any], search: PythonSearch, head_start: HeadStart, supervisor: Supervisor, emit: Emit
+) -> None:
+    host = search.host
 
-
-def _collect(order: dict[str, Any], host: Host, head_start: HeadStart, supervisor: Supervisor, emit: Emit) -> None:
     def start_collectors(using_python: bool) -> None:
         for collector in order["collectors"]:
             if collector["uses_python"] == using_python:
@@ -76,7 +80,7 @@ def _collect(order: dict[str, Any], host: Host, head_start: HeadStart, superviso
     start_collectors(using_python=False)
     imports = order.get("head_start")
     if imports or any(collector["uses_python"] for collector in order["collectors"]):
-        _find_python(host, order["timeout"])
+        search.finish()
     if imports is not None and room_for_processes() > 1:
         if not imports:
             head_start.begin(None, order["env"], [])
