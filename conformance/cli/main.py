@@ -21,14 +21,21 @@ def main() -> None:
     gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
     atexit.register(gc.freeze)
     _fill_closed_streams()
+    interrupts: list[object] = []
+
+    def interrupt(number: object, _: object) -> None:
+        interrupts.append(number)
+        raise KeyboardInterrupt
+
     try:
         command = _load(sys.argv[1:])
-        _on_interrupt(signal.default_int_handler)
+        _on_interrupt(interrupt)
         command()
     except KeyboardInterrupt:
         sys.exit(INTERRUPT_EXIT)
     except Exception as error:
-        sys.exit(_complain(error))
+        # pydantic turns an interrupt into an error of its own.
+        sys.exit(INTERRUPT_EXIT if interrupts else _complain(error))
 
 
 def _on_interrupt(handler: Callable[..., object]) -> None:

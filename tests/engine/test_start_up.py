@@ -2,6 +2,8 @@
 
 import re
 import signal
+import subprocess
+import sys
 from importlib.metadata import version
 
 import pytest
@@ -52,3 +54,22 @@ def test_an_interrupt_during_an_import_gives_no_traceback(tmp_path, module, numb
     write_tree(tmp_path, {"sitecustomize.py": INTERRUPTER})
     outcome = conformance(*SNAPSHOT, env={"PYTHONPATH": str(tmp_path), "AT": module, "SIGNAL": str(int(number))})
     assert (outcome.code, outcome.stderr.strip()) == (code, "")
+
+
+@pytest.mark.parametrize(("signalled", "code"), [(True, 130), (False, 3)])
+def test_an_interrupt_that_a_library_turns_into_its_own_error_is_still_one(signalled, code):
+    program = f"""
+import signal
+from conformance.cli import main
+
+def command():
+    try:
+        {"signal.raise_signal(signal.SIGTERM)" if signalled else "pass"}
+    finally:
+        raise RuntimeError("error building a validator")
+
+main._load = lambda arguments: command
+main.main()
+"""
+    done = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True)
+    assert (done.returncode, "internal error" in done.stderr) == (code, not signalled)
