@@ -182,6 +182,10 @@ def _refuse_vendorless(loaded: LoadedProfile) -> None:
     if profile.gpu.vendor is None:
         for section in ("gpu", "driver", "toolkit", "arch", "libs"):
             keys = [key for key in loaded.table.get(section) or {} if (section, key) != ("arch", "binaries")]
+            if keys and CPU_PROFILE in loaded.name.lower().split("+"):
+                raise _NeedsVendor(
+                    f"{loaded.name} sets {section}.{keys[0]}, and {CPU_PROFILE} has no GPU. Use a GPU's profile."
+                )
             if keys:
                 raise _NeedsVendor(
                     f"{locate(loaded.layers, (section, keys[0]))}: {section}.{keys[0]} needs gpu.vendor. "

@@ -3,7 +3,7 @@
 import pytest
 
 from conformance.api import unavailable
-from conformance.api.testing import judge
+from conformance.api.testing import UsageError, judge
 from conformance.probe.rooted import RootedHost
 from conformance_checks.linux.collect_machine import accelerators
 from support.binaries import cuda_file
@@ -77,3 +77,8 @@ def test_a_device_whose_class_cannot_be_read_may_be_a_gpu(tmp_path):
 def test_a_layer_for_gpus_says_that_the_machine_has_none(tmp_path):
     judged = judge("auto+node", root=write_tree(tmp_path, KERNEL | CPUINFO))
     assert judged.verdict == "error" and "is for a machine with a GPU" in judged.one("profile.auto").message
+
+
+def test_a_gpus_layer_on_the_cpu_profile_is_not_sent_to_auto():
+    with pytest.raises(UsageError, match=r"^cpu\+node sets gpu.whole_node, and cpu has no GPU"):
+        judge("cpu+node")
