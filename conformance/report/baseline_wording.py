@@ -3,10 +3,10 @@
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
-from ..plugins.phrases import counted
+from ..plugins.phrases import counted, listed
 from .fleet_names import fold_names
 from .grid_wording import against
-from .model import PROBLEMS, Report, Result, Run
+from .model import HELD_BACK, PROBLEMS, Report, Result, Run
 
 
 def only_new(runs: Iterable[Run]) -> list[Run]:
@@ -54,6 +54,10 @@ def comparison_notes(report: Report) -> list[str]:
         notes.append(f"The baseline has no run for {_named(strangers)}, where every problem is new.")
     if unjudged := _still_unjudged(report.runs):
         notes.append(f"Nothing was judged on {_named(unjudged)}, now or in the baseline.")
+    passing = (run for run in report.runs if run.new_verdict == "pass")
+    if held := [(run.target, each.check) for run in passing for each in run.results if each.finding.cause == HELD_BACK]:
+        targets, checks = (list(dict.fromkeys(column)) for column in zip(*held))
+        notes.append(f"On {_named(targets)}, known problems kept these from being judged: {listed(checks, 8)}.")
     return notes
 
 

@@ -16,6 +16,8 @@ INTERRUPT_EXIT = 130
 # Worst first.
 SEVERITY = (Status.FAIL, Status.ERROR, Status.WARN, Status.PASS, Status.SKIP)
 PROBLEMS = SEVERITY[:3]
+# The cause of a skip for a check that depends on one that failed.
+HELD_BACK = "held-back"
 
 
 class Result(NamedTuple):

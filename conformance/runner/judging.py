@@ -11,7 +11,7 @@ from ..plugins.registry import Registry, Step
 from ..probe import Finding, State, Status, Undetermined, errored, skipped
 from ..profile.model import Waiver
 from ..profile_loading.profiles import LoadedProfile
-from ..report.model import Result
+from ..report.model import HELD_BACK, Result
 from .old_snapshots import Hindsight
 from .options import Options, selects
 from .unjudged import unjudged
@@ -193,4 +193,5 @@ def waive(result: Result, waivers: Iterable[Waiver]) -> Result:
 
 
 def held_back(cause: Result) -> Finding:
-    return skipped(f"{cause.check} {'failed' if cause.status is Status.FAIL else 'could not be determined'}")
+    outcome = "failed" if cause.status is Status.FAIL else "could not be determined"
+    return skipped(f"{cause.check} {outcome}", cause=HELD_BACK)

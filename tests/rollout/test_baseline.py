@@ -12,10 +12,11 @@ from hypothesis import strategies as st
 from conformance.api import errored, failed, passed, skipped, warned
 from conformance.report.baseline import compared
 from conformance.report.baseline_file import EarlierReport, parse_report
-from conformance.report.baseline_wording import changes
+from conformance.report.baseline_wording import changes, comparison_notes
 from conformance.report.formats import render
 from conformance.report.model import Report, Result, Run
 from conformance.report.terminal import Terminal
+from conformance.runner.judging import held_back
 from support import rocm
 from support.files import write_tree
 from support.in_process import check, conformance
@@ -329,3 +330,12 @@ def test_a_cell_with_a_known_failure_does_not_read_as_a_pass(format):
 def test_new_warnings_are_called_that():
     report = against(Report([host()]), Report([host(warn=True)]))
     assert render(report, "text").endswith("PASS: local against mi210: 1 new warning\n")
+
+
+def test_what_a_known_failure_keeps_from_being_judged_is_named():
+    lost = Result("gpu.present", failed("there is no GPU", fix="Reseat it."))
+    broken = Report([Run("ssh://a", "a100", [lost, Result("driver.version", held_back(lost))])])
+    note = "On ssh://a, known problems kept these from being judged: driver.version."
+    assert note in comparison_notes(against(broken, broken))
+    healthy = Report([one(passed("1 GPU"), target="ssh://a", check="gpu.present")])
+    assert note not in comparison_notes(against(healthy, broken))
