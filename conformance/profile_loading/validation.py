@@ -114,4 +114,5 @@ def _empty_ranges(value: Any, path: KeyPath, vendor_ordering: Ordering) -> Itera
     elif isinstance(value, BaseModel | dict | list):
         children = enumerate(value) if isinstance(value, list) else dict(value).items()
         for key, child in children:
-            yield from _empty_ranges(child, (*path, key), vendor_ordering)
+            if child is not None:  # as most are
+                yield from _empty_ranges(child, (*path, key), vendor_ordering)

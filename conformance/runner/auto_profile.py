@@ -19,6 +19,8 @@ from ..profile_loading.profiles import LoadedProfile, NeedsDetection, ProfileSpe
 from .judging import MISSHAPEN, misshapen
 
 CPU_PROFILE = "cpu"
+# The shipped profiles that only add to another, and that `auto` never picks.
+LAYERS = ("burn", "cluster", "multi-gpu", "native", "node", "perf")
 # PCI classes: processing accelerator, and 3D controller.
 _ACCELERATOR_CLASSES = ("1200", "0302")
 _BUILT_IN = ("conformance.", "conformance_checks.")
@@ -47,7 +49,7 @@ class ProfileChoice:
         try:
             self._loaded[None] = _prepare(load(spec, registry), binaries)
         except NeedsDetection:
-            parents = {name: _narrowed_parent(path) for name, path in registry.profiles.items()}
+            parents = {name: _narrowed_parent(path) for name, path in registry.profiles.items() if name not in LAYERS}
             for name in sorted(parents, key=lambda name: parents[name] is not None):
                 if not self._collects_as(parents[name]):
                     self._load(name)

@@ -69,9 +69,9 @@ def _request(collector: Collector, context: Context) -> Request | None:
 
 def _join(requests: Sequence[Request]) -> Request:
     joined: Request = {}
-    for request in requests:
-        # Through JSON, which refuses what cannot travel and turns the rest into plain lists and text.
-        for name, items in json.loads(json.dumps(request)).items():
+    # Through JSON, which refuses what cannot travel and turns the rest into plain lists and text.
+    for text in dict.fromkeys(map(json.dumps, requests)):
+        for name, items in json.loads(text).items():
             known = joined.setdefault(name, [])
             known += [item for item in items if item not in known]
     return joined

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from typing import Any, TypeAlias
 
 from ..facts import Facts
+from ..plugins.parts import Collector
 from ..probe import Fact, redact, unreadable
 from ..probe.channel import Event
 from ..probe.facts import HUNG
@@ -38,7 +39,7 @@ class AgentSession:
         facts: dict[str, Fact] = {}
         modules: dict[str, Module] = {}
         collectors = []
-        for collector, request in order.collectors:
+        for collector, request in sorted(order.collectors, key=lambda each: not _asks_a_driver(each[0])):
             try:
                 modules |= gather(
                     [collector.module, *collector.bundles, *request.get("send_modules", ())], self.same_python
@@ -95,6 +96,11 @@ class AgentSession:
         # Apart from the order, since it is the same for every target and is packed once.
         code += pack(unsent, compress=compress)
         return self.exchange(code + encode({**message, "lifeline": self.lifeline}, compress), patience)
+
+
+def _asks_a_driver(collector: Collector) -> bool:
+    """Those start first, since a driver is slow to wake."""
+    return collector.vendor is not None and not collector.uses_python
 
 
 def _facts_in(events: Iterable[Event]) -> Iterator[tuple[str, Fact]]:

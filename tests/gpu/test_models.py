@@ -5,7 +5,7 @@ import pytest
 from conformance.api.testing import judge
 from conformance.plugins.registry import load_registry
 from conformance.profile_loading.profiles import ProfileSpec, load
-from conformance.runner.auto_profile import ProfileChoice
+from conformance.runner.auto_profile import LAYERS, ProfileChoice
 from conformance.runner.requests import plan_collection
 from support.files import write_tree
 from support.in_process import conformance
@@ -72,6 +72,12 @@ def test_auto_says_what_a_general_profile_leaves_unchecked(card):
     run = card("NVIDIA GeForce RTX 5090", "2b85", 120, 32607).run
     assert run.profile == "nvidia+node"
     assert run.profile_reason.endswith("model, memory size, ECC mode and architecture are not checked")
+
+
+def test_auto_passes_over_just_the_profiles_that_name_no_vendor():
+    registry = load_registry()
+    vendors = {name: load(ProfileSpec(name), registry).profile.gpu.vendor for name in registry.profiles}
+    assert {name for name, vendor in vendors.items() if vendor is None} == {*LAYERS, "cpu"}
 
 
 def test_a_profile_that_auto_loads_late_needs_no_other_facts():
