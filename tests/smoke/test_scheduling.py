@@ -1,5 +1,7 @@
 """What may run at once, and the search among a job's variables."""
 
+from contextlib import ExitStack
+
 import pytest
 
 from conformance.api import Facts, Job, Profile, Workload, WorkloadSettings, known
@@ -113,9 +115,16 @@ def test_suspects_are_named_quoted_or_related():
 
 
 def test_a_cache_is_tried_and_left_as_it_was(tmp_path):
-    with empty_folder_in(str(tmp_path / "a" / "b")) as scratch:
-        assert scratch.startswith(f"{tmp_path}/a/b/")
+    with empty_folder_in(str(tmp_path)) as scratch:
+        assert scratch.startswith(f"{tmp_path}/")
     assert not list(tmp_path.iterdir())
     (tmp_path / "file").touch()
-    with pytest.raises(NotADirectoryError), empty_folder_in(str(tmp_path / "file" / "cache")):
-        pass
+    with pytest.raises(NotADirectoryError, match="file/cache"):
+        empty_folder_in(str(tmp_path / "file" / "cache"))
+
+
+def test_jobs_that_overlap_leave_no_cache_where_there_was_none(tmp_path):
+    with ExitStack() as second:
+        with empty_folder_in(str(tmp_path / "a" / "b")) as first:
+            assert second.enter_context(empty_folder_in(str(tmp_path / "a" / "b"))) != first
+    assert not list(tmp_path.iterdir())

@@ -2,42 +2,29 @@
 
 from __future__ import annotations
 
-import contextlib
 import os
 import tempfile
-from typing import Iterator
-
-_ATTEMPTS = 5
 
 
-@contextlib.contextmanager
-def empty_folder_in(cache: str) -> Iterator[str]:
-    """It meets what the job would: a cache that cannot be made or written, or a mount that runs no code."""
-    absent = []
-    folder = os.path.abspath(cache)
-    while not os.path.lexists(folder):
-        absent.append(folder)
-        folder = os.path.dirname(folder)
+def empty_folder_in(cache: str) -> tempfile.TemporaryDirectory[str]:
+    """It meets what the job would: a cache that cannot be made or written, or a mount that runs no code.
+
+    A cache that is not there is not made, since jobs that run at once could not tell whose it is to remove. The folder
+    that it would be made in has the same permissions and the same mount.
+    """
     try:
-        with _made_in(cache) as scratch:
-            yield scratch
-    finally:
-        for folder in absent:
-            with contextlib.suppress(OSError):  # not empty: someone else uses it
-                os.rmdir(folder)
-
-
-def _made_in(cache: str) -> tempfile.TemporaryDirectory[str]:
-    for _ in range(_ATTEMPTS):
-        with contextlib.suppress(FileNotFoundError):  # another GPU's job has just tidied the cache away
-            os.makedirs(cache, exist_ok=True)
-            return tempfile.TemporaryDirectory(prefix="conformance-", dir=cache)
-    os.makedirs(cache, exist_ok=True)
-    return tempfile.TemporaryDirectory(prefix="conformance-", dir=cache)
+        return tempfile.TemporaryDirectory(prefix="conformance-", dir=_nearest_existing(cache))
+    except OSError as error:
+        raise OSError(error.errno, error.strerror, cache) from None
 
 
 def can_be_written(folder: str) -> bool:
-    folder = os.path.abspath(folder)
-    while not os.path.lexists(folder):
-        folder = os.path.dirname(folder)
+    folder = _nearest_existing(folder)
     return os.path.isdir(folder) and os.access(folder, os.W_OK | os.X_OK)
+
+
+def _nearest_existing(path: str) -> str:
+    path = os.path.abspath(path)
+    while not os.path.lexists(path):
+        path = os.path.dirname(path)
+    return path
